@@ -90,6 +90,7 @@ fn a_mistake_gives_file_line_and_cause() {
         ("a = 2.5", "n = 2.5", 4, "`n` is taken"),
         ("a = 2.5", "b = 2.5", 11, "undeclared"),
         ("1e2", "0", 1, "none below 1"),
+        ("sizes", "require = 'n % 8 == 0'\nsizes", 1, "cannot run at size 100; it requires n % 8 == 0"),
         ("sizes", "size", 1, "unknown field `size`"),
         ("\"float\"", "\"real\"", 7, "unknown type \"real\"; the types are char"),
         ("\"float\"", "\"double\"", 13, "reads `x` as float, but the buffer holds double"),

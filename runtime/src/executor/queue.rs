@@ -98,8 +98,8 @@ impl Queue {
         let read = match self.staging_for(from, data.len()) {
             _ if data.is_empty() => Ok(()),
             Some(mut staging) => staging.read(&self.commands, &from.buffer, offset, data),
-            // SAFETY: the call blocks, so `data` outlives the copy.
             None => {
+                // SAFETY: the call blocks, so `data` outlives the copy.
                 unsafe { self.commands.enqueue_read_buffer(&from.buffer, CL_BLOCKING, offset, data, &[]) }
                     .map(drop)
             }

@@ -7,7 +7,7 @@ mod steps;
 
 use crate::cache::Cache;
 use crate::device::Device;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::expr::Expr;
 use crate::host::HostProgram;
 use crate::memory::{Bindings, Memory};
@@ -42,6 +42,8 @@ pub struct Manifest {
     pub digest: String,
     /// Each with its origin.
     parameters: Vec<(String, Expr, String)>,
+    /// What a size must satisfy, with its origin.
+    requirement: Option<(Expr, String)>,
     /// For each buffer.
     contents: Vec<Content>,
 }
@@ -80,6 +82,14 @@ impl Manifest {
         let mut values = Values::from([(SIZE.into(), Value::Int(size))]);
         for (name, formula, origin) in &self.parameters {
             values.insert(name.clone(), formula.evaluate(&values).map_err(|error| error.at(origin))?);
+        }
+        if let Some((condition, origin)) = &self.requirement
+            && !condition.evaluate(&values).map_err(|error| error.at(origin))?.is_true()
+        {
+            return Err(invalid!(
+                "{origin}: {} cannot run at size {size}; it requires {condition}",
+                self.name
+            ));
         }
         Ok(values)
     }

@@ -95,6 +95,9 @@ impl Reader<'_> {
             .work
             .as_ref()
             .map(|work| Ok((self.part(&work.amount, |amount| names.expr(&amount.0))?, work.unit.clone())));
+        let requirement = file.require.as_ref().map(|condition| {
+            Ok((self.part(condition, |text| names.expr(&text.0))?, self.origin(condition.span())))
+        });
         Ok(Manifest {
             name,
             description: file.description.clone(),
@@ -112,6 +115,7 @@ impl Reader<'_> {
             variants,
             digest: digest(self.digests.take()),
             parameters,
+            requirement: requirement.transpose()?,
             contents,
         })
     }

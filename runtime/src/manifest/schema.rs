@@ -17,6 +17,7 @@ pub(super) struct File {
     pub options: String,
     pub sizes: Spanned<Formulas>,
     pub quick_sizes: Option<Spanned<Formulas>>,
+    pub require: Option<Spanned<Formula>>,
     pub tolerance: Option<Spanned<f64>>,
     pub work: Option<Work>,
     #[serde(default)]
