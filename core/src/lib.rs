@@ -1,5 +1,6 @@
-//! What all the hetmeter tools share: units, statistics and the safe display of users' text.
+//! What all the hetmeter tools share: units, statistics, the machine file and the safe display of users' text.
 
+pub mod machine;
 pub mod stats;
 pub mod text;
 pub mod units;
