@@ -48,6 +48,7 @@ pub use event::{
     Edge, EnergyReading, Event, Machine, Mark, Outcome, PowerReadings, Scope, Setup, StatusReading, Stop,
     Subject,
 };
+pub use hetcore::machine::MachineFile;
 pub use hetcore::units;
 pub use marks::{MarkFiles, RegionGuard, region};
 pub use regions::Regions;

@@ -60,9 +60,10 @@ pub struct Options {
 }
 
 impl Meter {
-    /// Opens every sensor that this node has. What it lacks is in [`absent`](Self::absent).
+    /// Opens every sensor that this node has or its machine file names. What it lacks is in
+    /// [`absent`](Self::absent), and so is a machine file that cannot be read.
     pub fn open() -> Self {
-        Self::new(Sensors::discover(&Sysroot::from_env()))
+        Self::new(Sensors::usual())
     }
 
     /// Takes over a chosen set of sensors.

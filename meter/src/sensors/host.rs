@@ -32,11 +32,20 @@ impl Ticks {
         (ticks.len() >= 4).then(|| Self { busy: sum(&[0, 1, 2, 5, 6]), all: sum(&[0, 1, 2, 3, 4, 5, 6, 7]) })
     }
 
+    fn busy_time(self) -> Seconds {
+        Seconds(self.busy as f64 / rustix::param::clock_ticks_per_second() as f64)
+    }
+
     fn utilisation_since(self, earlier: Self, fewest: u64) -> Option<Fraction> {
         let all = self.all.checked_sub(earlier.all).filter(|&all| all >= fewest.max(1))?;
         let part = (self.busy.saturating_sub(earlier.busy) as f64 / all as f64).min(1.0);
         Some(Fraction((part * 1e4).round() / 1e4))
     }
+}
+
+/// The CPU time since boot, summed over the cores.
+pub fn busy_time(root: &Sysroot) -> Option<Seconds> {
+    Some(Ticks::parse(read_start(&root.path("/proc/stat")).ok()?.lines().next()?)?.busy_time())
 }
 
 #[derive(Default)]
@@ -123,7 +132,7 @@ impl Host {
         });
         let ticks: Vec<Ticks> = lines.map_while(Ticks::parse).collect();
         let Some(all) = ticks.first() else { return };
-        status.busy_s = Some(Seconds(all.busy as f64 / rustix::param::clock_ticks_per_second() as f64));
+        status.busy_s = Some(all.busy_time());
         status.utilisation = self
             .ticks
             .first()

@@ -1,5 +1,6 @@
 //! The back ends, and finding those that a node has.
 
+mod estimate;
 mod host;
 mod machine;
 pub(crate) mod nvml;
@@ -10,6 +11,7 @@ mod visible;
 pub use sysroot::Sysroot;
 
 use crate::{Absent, Device, Machine, Sensor};
+use hetcore::machine::MachineFile;
 
 /// The sensors of a node, to be chosen from or added to before a [`Meter`](crate::Meter) takes them.
 pub struct Sensors {
@@ -31,6 +33,34 @@ impl Sensors {
     /// No sensors at all.
     pub fn none(root: &Sysroot) -> Self {
         Self { root: root.clone(), machine: machine::describe(root), sensors: Vec::new(), absent: Vec::new() }
+    }
+
+    /// What every tool measures with: the sensors under `HET_SYSROOT`, those of the machine file
+    /// and, if `estimate` is set, an estimate for processors that have no sensor.
+    pub fn open(file: &MachineFile, estimate: bool) -> Self {
+        Self::open_at(&Sysroot::from_env(), file, estimate)
+    }
+
+    /// As [`open`](Self::open), under another root.
+    pub fn open_at(root: &Sysroot, file: &MachineFile, estimate: bool) -> Self {
+        let mut found = Self::discover(root);
+        if estimate {
+            estimate::add(&mut found, file.declared.cpu);
+        }
+        found
+    }
+
+    /// For callers that cannot stop at a faulty machine file.
+    pub(crate) fn usual() -> Self {
+        let file = MachineFile::load(None);
+        let mut found = Self::open(file.as_ref().unwrap_or(&MachineFile::default()), false);
+        found.absent.extend(file.err().map(|error| Absent {
+            what: "the machine file's meters".into(),
+            reason: error.to_string(),
+            cure: None,
+            present: true,
+        }));
+        found
     }
 
     /// Every sensor that is there and may be read. Nothing is ever written to a device.
