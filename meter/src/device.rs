@@ -155,6 +155,12 @@ impl Device {
         self.gauge?.history_s
     }
 
+    /// The longest time between two of its readings that is not a gap.
+    pub(crate) fn patience(&self, read_period: Seconds) -> f64 {
+        let spacing = if self.history().is_some() { 0.0 } else { read_period.0 };
+        2.0 * spacing.max(self.update_period()) + 0.25
+    }
+
     /// The longest time between two values of its slowest source.
     pub(crate) fn update_period(&self) -> f64 {
         let counter = self.counter.map_or(0.0, |counter| counter.update_period_s.0);

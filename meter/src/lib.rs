@@ -30,6 +30,7 @@
 
 mod accounting;
 mod clock;
+pub mod curve;
 mod device;
 mod event;
 pub mod marks;

@@ -64,13 +64,12 @@ pub struct Channel {
 
 impl Channel {
     pub fn new(device: &Device, read_period: Seconds) -> Self {
-        let spacing = if device.history().is_some() { 0.0 } else { read_period.0 };
         Self {
             id: device.id.as_str().into(),
             windows: Windows::default(),
             problem: None,
             heard_at: None,
-            patience: 2.0 * spacing.max(device.update_period()) + 0.25,
+            patience: device.patience(read_period),
             readings: Readings::new(device),
             cuts: VecDeque::new(),
             last_cut: f64::NEG_INFINITY,

@@ -5,10 +5,10 @@ mod channel;
 mod filter;
 mod fit;
 mod pairing;
-mod readings;
+pub(crate) mod readings;
 mod sharing;
 mod tally;
-mod unwrap;
+pub(crate) mod unwrap;
 mod windows;
 
 use crate::{
