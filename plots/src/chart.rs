@@ -3,6 +3,7 @@
 use crate::axis::{Axis, Scale};
 use crate::canvas::{self, Area, Drawn, GRID, INK, Swatch};
 use hetcore::text::printable;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 use std::collections::{HashMap, HashSet};
@@ -23,12 +24,14 @@ pub enum Style {
     Dots,
     /// Dots joined by straight lines.
     LineAndDots,
+    /// Joined by thin dashed lines.
+    Dashed,
 }
 
 /// Named points. A point whose value is NaN is a gap.
 #[derive(Debug, Clone)]
 pub struct Series {
-    /// Its name in the legend.
+    /// Its name in the legend. Without one, it is not listed.
     pub name: String,
     /// How it is drawn.
     pub style: Style,
@@ -124,6 +127,7 @@ impl Chart {
                 self.draw_series(&plot, series, entry.2)?;
             }
             self.draw_marks(&plot)?;
+            legend.retain(|entry| !entry.0.is_empty());
             canvas::legend(&right, &legend)
         })
     }
@@ -191,7 +195,9 @@ impl Chart {
         }
         let width = if points.len() > 1500 { 1 } else { 2 };
         for run in points.split(|point| !self.shows(point)) {
-            if series.style != Style::Dots && run.len() > 1 {
+            if series.style == Style::Dashed {
+                plot.draw(&DashedPathElement::new(run.iter().copied(), 5, 4, colour))?;
+            } else if series.style != Style::Dots && run.len() > 1 {
                 let mut line = run.to_vec();
                 line.dedup_by_key(|point| plot.map_coordinate(point));
                 plot.draw(&PathElement::new(line, colour.stroke_width(width)))?;
