@@ -2,15 +2,16 @@
 
 use crate::cache::{Cache, digest};
 use crate::error::{Doing, Error, Result, invalid};
+use crate::executor::BuildReport;
 use crate::memory::{Bindings, Memory};
 use crate::program::{Program, Role, Statement};
 use crate::value::{Value, Values};
 use std::fmt::Write as _;
 use std::fs::{self, File};
 use std::io::{self, Write as _};
-use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::process::Command;
+use std::time::Instant;
 
 const OPTIONS: [&str; 8] = [
     "-O3",
@@ -27,18 +28,19 @@ const OPTIONS: [&str; 8] = [
 type Entry = unsafe extern "C" fn(*const u64);
 
 /// A program's [`HostVersion`](crate::HostVersion), compiled and tied to its bindings.
-pub struct HostProgram<'a> {
+pub struct HostProgram<'a, 'm> {
     setup: Entry,
     run: Entry,
     words: Vec<u64>,
+    report: BuildReport,
+    bindings: &'a mut Bindings<'m>,
     _scratch: Vec<Memory<'static>>,
     _library: (libloading::Library, File),
-    _bindings: PhantomData<&'a mut ()>,
 }
 
-impl<'a> HostProgram<'a> {
+impl<'a, 'm> HostProgram<'a, 'm> {
     /// Compiles the host version, or takes it from the cache.
-    pub fn prepare(program: &Program, bindings: &'a mut Bindings, cache: &Cache) -> Result<Self> {
+    pub fn prepare(program: &Program, bindings: &'a mut Bindings<'m>, cache: &Cache) -> Result<Self> {
         let host = program.host.as_ref().ok_or_else(|| invalid!("{} has no host version", program.name))?;
         let (mut words, mut scratch) = (Vec::new(), Vec::new());
         for buffer in &program.buffers {
@@ -56,7 +58,9 @@ impl<'a> HostProgram<'a> {
         let entry = |name, statement| entry_source(name, statement, program, &bindings.values);
         let source =
             [host.source.clone(), entry("het_setup", &host.setup), entry("het_run", &host.run)].join("\n");
-        let file = memory_file(&compile(&source, &host.options, cache)?).doing("loading the host version")?;
+        let start = Instant::now();
+        let (library, cached) = compile(&source, &host.options, cache)?;
+        let file = memory_file(&library).doing("loading the host version")?;
         // SAFETY: the library was compiled from the source above, whose two entries have the type `Entry`.
         let loaded = unsafe {
             libloading::Library::new(format!("/proc/self/fd/{}", file.as_raw_fd())).and_then(|library| {
@@ -65,7 +69,26 @@ impl<'a> HostProgram<'a> {
         };
         let (setup, run, library) =
             loaded.map_err(|error| Error::Build(format!("cannot load the host version: {error}")))?;
-        Ok(Self { setup, run, words, _scratch: scratch, _library: (library, file), _bindings: PhantomData })
+        let report = BuildReport { time: start.elapsed().into(), cached };
+        Ok(Self { setup, run, words, report, bindings, _scratch: scratch, _library: (library, file) })
+    }
+
+    /// What compiling or loading it took.
+    pub fn report(&self) -> BuildReport {
+        self.report
+    }
+
+    /// Overwrites the start of an output's memory between runs.
+    pub fn write(&mut self, buffer: &str, content: &[u8]) -> Result<()> {
+        let target = self
+            .bindings
+            .memory
+            .get_mut(buffer)
+            .and_then(|memory| memory.bytes_mut().get_mut(..content.len()));
+        target
+            .ok_or_else(|| invalid!("no buffer `{buffer}` holds {} bytes", content.len()))?
+            .copy_from_slice(content);
+        Ok(())
     }
 
     /// Runs the statement that makes the inputs, if there is one.
@@ -104,8 +127,8 @@ fn entry_source(name: &str, statement: &Option<Statement>, program: &Program, va
     source + "}"
 }
 
-/// The shared library that `cc` makes of `source`.
-fn compile(source: &str, options: &[String], cache: &Cache) -> Result<Vec<u8>> {
+/// The shared library that `cc` makes of `source`, and whether it was in the cache.
+fn compile(source: &str, options: &[String], cache: &Cache) -> Result<(Vec<u8>, bool)> {
     let folder = tempfile::tempdir().doing("making a temporary folder")?;
     let (input, output) = (folder.path().join("host.c"), folder.path().join("host.so"));
     fs::write(&input, format!("#line 1 \"host version\"\n{source}")).doing("writing the host version")?;
@@ -118,12 +141,12 @@ fn compile(source: &str, options: &[String], cache: &Cache) -> Result<Vec<u8>> {
     let expanded = output_of(cc().args(["-E", "-dD", "-P"]))?;
     let key = digest([expanded, OPTIONS.join(" ").into(), options.join(" ").into()]);
     if let Some(library) = cache.load(&key) {
-        return Ok(library);
+        return Ok((library, true));
     }
     output_of(cc().args(["-shared", "-Wl,-z,defs", "-lm", "-o"]).arg(&output))?;
     let library = fs::read(output).doing("reading the compiled host version")?;
     cache.store(&key, &library);
-    Ok(library)
+    Ok((library, false))
 }
 
 fn output_of(cc: &mut Command) -> Result<Vec<u8>> {

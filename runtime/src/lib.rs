@@ -36,6 +36,7 @@ pub mod isolation;
 mod manifest;
 mod memory;
 mod program;
+mod sensors;
 mod value;
 
 pub use cache::{Cache, digest};
@@ -49,4 +50,5 @@ pub use memory::{Bindings, Memory};
 pub use program::{
     Action, Arg, Buffer, Code, Counter, HostVersion, Launch, Program, Role, Statement, Step, Workload,
 };
+pub use sensors::host_sensors;
 pub use value::{Type, Value, Values};

@@ -3,6 +3,7 @@
 use hetruntime::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const KERNELS: &str = "
@@ -15,13 +16,30 @@ kernel void halve(global int *to, global int *changed) {
 }";
 const MODES: [Transfers; 3] = [Transfers::InPlace, Transfers::Staged, Transfers::Plain];
 
+/// PoCL's two CPU drivers are two real devices. Any card of the machine joins them.
+fn devices() -> &'static [Device] {
+    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+        // SAFETY: every test waits here before it does anything that reads the environment.
+        unsafe { std::env::set_var("POCL_DEVICES", "basic pthread") };
+        Device::all().unwrap()
+    });
+    &DEVICES
+}
+
 fn open(device: &Device, transfers: Transfers) -> Context {
     let cache = Cache::at(env!("CARGO_TARGET_TMPDIR"));
     Context::open(device, Settings { cache, transfers: Some(transfers) }).unwrap()
 }
 
+/// A card if there is one, unless the test needs a CPU's shared memory.
 fn context(transfers: Transfers) -> Context {
-    open(&Device::find("cpu").unwrap(), transfers)
+    open(
+        devices()
+            .iter()
+            .rfind(|device| transfers != Transfers::InPlace || device.kind == DeviceKind::Cpu)
+            .unwrap(),
+        transfers,
+    )
 }
 
 fn expr(text: &str) -> Expr {
@@ -71,6 +89,7 @@ fn ten_rounds() -> Program {
 
 #[test]
 fn chains_of_calls_on_overlapping_memory_give_what_c_gives() {
+    devices();
     let config =
         Config { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let calls = prop::collection::vec((0..24usize, 0..24usize, 0..16usize, any::<bool>(), 0..80usize), 1..8);
@@ -147,9 +166,9 @@ fn large_buffers_arrive_whole_and_a_cpu_copies_none() {
 
 #[test]
 fn a_job_stops_at_any_launch_and_resumes_on_every_other_device() {
-    let devices = Device::all().unwrap();
+    assert!(devices().len() >= 2);
     let mut contexts: Vec<_> =
-        devices.iter().flat_map(|device| MODES.map(|mode| open(device, mode))).collect();
+        devices().iter().flat_map(|device| MODES.map(|mode| open(device, mode))).collect();
     let (from, program) = ([1, 2, 3], ten_rounds());
     let (mut to, mut checkpoint, mut hops) = ([100; 3], None, 0);
     loop {
@@ -232,9 +251,9 @@ fn mistakes_in_a_launch_are_named_and_leave_the_memory_alone() {
 
 #[test]
 fn programs_come_from_the_cache_unless_it_is_damaged_and_binaries_load() {
-    let (folder, device) = (tempfile::tempdir().unwrap(), Device::find("cpu").unwrap());
+    let (device, folder) = (devices().last().unwrap(), tempfile::tempdir().unwrap());
     let open =
-        || Context::open(&device, Settings { cache: Cache::at(folder.path()), transfers: None }).unwrap();
+        || Context::open(device, Settings { cache: Cache::at(folder.path()), transfers: None }).unwrap();
     let by_name = program(vec![Launch::new("add", vec![expr("n")]).into()]);
     let was_cached = |program: &Program| {
         let (mut context, mut to) = (open(), [1]);
@@ -244,7 +263,7 @@ fn programs_come_from_the_cache_unless_it_is_damaged_and_binaries_load() {
     };
     assert_eq!([was_cached(&by_name), was_cached(&by_name)], [false, true]);
     let entry = std::fs::read_dir(folder.path().join("programs")).unwrap().next().unwrap().unwrap().path();
-    std::fs::File::options().write(true).open(entry).unwrap().set_len(2000).unwrap();
+    std::fs::File::options().write(true).open(entry).unwrap().set_len(200).unwrap();
     assert_eq!([was_cached(&by_name), was_cached(&by_name)], [false, true]);
 
     let code = Code::Binary(open().binary(&by_name.code).unwrap());

@@ -119,6 +119,11 @@ impl Context {
         self.resident.free_spares();
     }
 
+    /// Frees the built programs. The next job loads its own from the cache again.
+    pub fn forget_programs(&mut self) {
+        self.programs.clear();
+    }
+
     pub(super) fn built_index(&mut self, code: &Code) -> Result<usize> {
         if let Some(index) = self.programs.iter().rposition(|built| built.code == *code) {
             return Ok(index);

@@ -8,6 +8,7 @@ use crate::cache::digest;
 use crate::error::{Error, Result, invalid};
 use crate::program::{Buffer, Code, HostVersion, Program, Role, Statement};
 use crate::value::{Value, Values};
+use hetcore::text::printable;
 use std::cell::RefCell;
 use std::io;
 use std::ops::Range;
@@ -63,7 +64,7 @@ impl Reader<'_> {
         }
         let name = match &file.name {
             Some(name) => self.part(name, |name| table_name(name))?,
-            None => self.path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            None => table_name(&self.path.file_stem().unwrap_or_default().to_string_lossy())?,
         };
         let mut names = Names::default();
         names.declare(SIZE)?;
@@ -296,7 +297,11 @@ fn included(line: &str) -> Option<&str> {
 }
 
 fn table_name(name: &str) -> Result<String> {
-    if name.trim().is_empty() { Err(invalid!("a name must not be empty")) } else { Ok(name.trim().into()) }
+    if name.trim().is_empty() {
+        Err(invalid!("a name must not be empty"))
+    } else {
+        Ok(printable(name.trim()).into())
+    }
 }
 
 fn role(text: &str) -> Result<Role> {
