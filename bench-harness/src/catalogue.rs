@@ -1,0 +1,71 @@
+//! Finds the workloads that the user names.
+
+use anyhow::{Result, bail, ensure};
+use hetruntime::Manifest;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Where a manifest is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Source {
+    BuiltIn(PathBuf),
+    File(PathBuf),
+}
+
+impl Source {
+    pub fn load(&self) -> hetruntime::Result<Manifest> {
+        match self {
+            Self::BuiltIn(path) => Manifest::load_with(path, &built_in_file),
+            Self::File(path) => Manifest::load(path),
+        }
+    }
+
+    /// A built-in workload's name, a manifest's path, or that of the `.cl` file beside it.
+    pub fn named(name: &str) -> Result<Self> {
+        let manifest = PathBuf::from(format!("{}.toml", name.to_lowercase()));
+        if hetkernels::file(&manifest).is_some() {
+            return Ok(Self::BuiltIn(manifest));
+        }
+        let path = Path::new(name);
+        if path.extension().is_none() && !path.is_file() && !path.with_extension("toml").is_file() {
+            let known: Vec<_> =
+                hetkernels::manifests().filter_map(|path| path.file_stem()?.to_str()).collect();
+            bail!("{name:?} is neither a manifest nor a built-in workload; those are {}", known.join(", "));
+        }
+        if path.is_file() && path.extension().is_none_or(|end| end != "cl") {
+            return Ok(Self::File(path.into()));
+        }
+        let manifest = path.with_extension("toml");
+        ensure!(
+            manifest.is_file(),
+            "there is no manifest {}; `hetbench workloads --copy stream` writes one to start from",
+            manifest.display()
+        );
+        Ok(Self::File(manifest))
+    }
+}
+
+pub fn built_in_file(path: &Path) -> io::Result<Vec<u8>> {
+    hetkernels::file(path).map(Vec::from).ok_or_else(|| io::ErrorKind::NotFound.into())
+}
+
+/// The named workloads; all built-in ones if none is named.
+pub fn load(names: &[String]) -> Result<Vec<(Source, Manifest)>> {
+    let sources: Vec<_> = match names {
+        [] => hetkernels::manifests().map(|path| Source::BuiltIn(path.into())).collect(),
+        _ => names.iter().map(|name| Source::named(name)).collect::<Result<_>>()?,
+    };
+    let mut workloads: Vec<(Source, Manifest)> = Vec::new();
+    for source in sources {
+        let manifest = source.load()?;
+        match workloads.iter().find(|(_, other)| other.name == manifest.name) {
+            Some((_, other)) if other.digest == manifest.digest => {}
+            Some(_) => {
+                bail!("two workloads are called {:?}; give one another `name` in its manifest", manifest.name)
+            }
+            None => workloads.push((source, manifest)),
+        }
+    }
+    Ok(workloads)
+}

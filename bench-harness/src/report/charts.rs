@@ -1,0 +1,121 @@
+//! The plots of a campaign.
+
+use super::series::{BreakEven, Series, Workload};
+use crate::row::Row;
+use hetplots::{Axis, Chart, Mark, Style};
+
+const SIZE: (u32, u32) = (560, 360);
+
+pub struct Plot {
+    pub file: String,
+    pub svg: String,
+}
+
+type Figure = fn(&Row) -> Option<f64>;
+
+/// Speedup and energy over size, and time against energy, as far as there are figures for them.
+pub fn of_workload(workload: &Workload) -> Vec<Plot> {
+    let chart = |what: &str, x: &str, y: &str| Chart {
+        size: SIZE,
+        ..Chart::new(format!("{}: {what}", workload.name), Axis::log(x), Axis::log(y))
+    };
+    let mut speedup = chart("speedup (dashed: kernels alone)", "size n", "speedup over one host core");
+    let mut saving = chart("energy saving", "size n", "energy on the host / energy on the device");
+    let mut energy = chart("energy", "size n", "energy of one hotspot (J)");
+    let mut trade = chart("time against energy", "time of one hotspot (s)", "energy of one hotspot (J)");
+    for (colour, series) in workload.series.iter().enumerate() {
+        let add = |chart: &mut Chart, name: String, style, points: Vec<(f64, f64)>| {
+            if !points.is_empty() {
+                chart.series.push(hetplots::Series { name, style, points, colour: Some(colour) });
+            }
+        };
+        let add_ratio = |chart: &mut Chart, name: String, ratio: Figure| {
+            let points = series.points(ratio);
+            if let Some(even @ BreakEven::At(size)) = BreakEven::of(&points) {
+                chart.marks.push(Mark { label: format!("{}: {even}", series.name()), at: (size, 1.0) });
+            }
+            chart.levels = vec![1.0];
+            add(chart, name, Style::LineAndDots, points);
+        };
+        if !series.last().is_baseline() {
+            add_ratio(&mut speedup, series.name(), |row| row.speedup_hotspot);
+            add(&mut speedup, String::new(), Style::Dashed, series.points(|row| row.speedup_kernel));
+            add_ratio(&mut saving, energy_name(series), |row| row.energy_saving);
+        }
+        add(
+            &mut energy,
+            energy_name(series),
+            Style::LineAndDots,
+            series.points(|row| Some(row.total_energy()?.0)),
+        );
+        add(
+            &mut trade,
+            energy_name(series),
+            Style::LineAndDots,
+            series.rows.iter().filter_map(|row| time_and_energy(row)).collect(),
+        );
+    }
+    let stem = file_stem(workload.name);
+    let charts =
+        [("speedup", speedup), ("energy", energy), ("energy-saving", saving), ("time-energy", trade)];
+    let drawn = charts.into_iter().filter(|(_, chart)| !chart.series.is_empty());
+    drawn.map(|(kind, chart)| Plot { file: format!("{stem}.{kind}.svg"), svg: chart.svg() }).collect()
+}
+
+/// All workloads in one plot each: the best variants' speedups, and every row's time against its energy.
+pub fn overview(workloads: &[Workload]) -> Vec<Plot> {
+    let mut speedups =
+        Chart::new("Speedup at the largest size", Axis::log("kernels alone"), Axis::log("with transfers"));
+    let mut trade = Chart::new(
+        "Time against energy",
+        Axis::log("time of one hotspot (s)"),
+        Axis::log("energy of one hotspot (J)"),
+    );
+    (speedups.levels, speedups.size) = (vec![1.0], (900, 620));
+    let dots = |chart: &mut Chart, name: String, point| match chart
+        .series
+        .iter_mut()
+        .find(|series| series.name == name)
+    {
+        Some(series) => series.points.push(point),
+        None => chart.series.push(hetplots::Series::new(name, Style::Dots, vec![point])),
+    };
+    for workload in workloads {
+        for best in workload.best().into_iter().filter(|best| !best.last().is_baseline()) {
+            if let Some(at) = best.last().speedup_kernel.zip(best.last().speedup_hotspot) {
+                dots(&mut speedups, best.device.clone(), at);
+                speedups.marks.push(Mark { label: workload.name.into(), at });
+            }
+        }
+        for series in &workload.series {
+            for point in series.rows.iter().filter_map(|row| time_and_energy(row)) {
+                dots(&mut trade, format!("{}{}", series.device, coverage(series)), point);
+            }
+        }
+    }
+    let drawn = [("speedup.svg", speedups), ("time-energy.svg", trade)]
+        .into_iter()
+        .filter(|(_, chart)| !chart.series.is_empty());
+    drawn.map(|(file, chart)| Plot { file: file.into(), svg: chart.svg() }).collect()
+}
+
+fn time_and_energy(row: &Row) -> Option<(f64, f64)> {
+    Some((row.hotspot_s?.0, row.total_energy()?.0))
+}
+
+fn energy_name(series: &Series) -> String {
+    series.name() + &coverage(series)
+}
+
+/// What a series' energy covers besides its device.
+fn coverage(series: &Series) -> String {
+    let host = if series.last().host_energy_j.is_some() { " + host" } else { "" };
+    format!("{host}{}", if series.rows.iter().any(|row| row.is_estimated()) { " (estimated)" } else { "" })
+}
+
+/// A workload's name as a safe file name, which no other name gives.
+fn file_stem(name: &str) -> String {
+    let safe: String =
+        name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect();
+    if safe == name { safe } else { format!("{safe}-{:.8}", hetruntime::digest([name])) }
+}

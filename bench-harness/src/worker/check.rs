@@ -1,0 +1,190 @@
+//! Checks a run's outputs against the reference.
+
+use hetruntime::{Buffer, Error, Result, Role, Type, Value, Workload};
+use std::io::Write;
+use std::path::Path;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The largest relative difference, or what is wrong.
+pub type Verdict = Result<f64, String>;
+
+/// A workload's inputs as they were at the start.
+pub struct Start {
+    overwritten: Vec<(String, Vec<u8>)>,
+    read_only: Vec<(String, u64)>,
+}
+
+impl Start {
+    pub fn of(workload: &Workload) -> Self {
+        Self {
+            overwritten: with_role(workload, Role::InOut)
+                .map(|(buffer, bytes)| (buffer.name.clone(), bytes.into()))
+                .collect(),
+            read_only: with_role(workload, Role::In)
+                .map(|(buffer, bytes)| (buffer.name.clone(), xxh3_64(bytes)))
+                .collect(),
+        }
+    }
+
+    /// The inputs that each run overwrites, with their first content.
+    pub fn overwritten(&self) -> &[(String, Vec<u8>)] {
+        &self.overwritten
+    }
+
+    pub fn restore(&self, workload: &mut Workload) {
+        for (name, content) in &self.overwritten {
+            workload
+                .bindings
+                .memory
+                .get_mut(name)
+                .into_iter()
+                .for_each(|memory| memory.bytes_mut().copy_from_slice(content));
+        }
+    }
+
+    /// Restores the inputs, and spoils the outputs so that an element that is not written shows.
+    pub fn reset(&self, workload: &mut Workload) {
+        self.restore(workload);
+        for buffer in workload.program.buffers.iter().filter(|buffer| buffer.role == Role::Out) {
+            let memory = workload.bindings.memory.get_mut(&buffer.name);
+            memory.into_iter().for_each(|memory| memory.bytes_mut().fill(spoiled_byte(buffer.element)));
+        }
+    }
+
+    pub fn verify(&self, workload: &Workload, mut reference: &[u8], tolerance: Option<f64>) -> Verdict {
+        for (name, hash) in &self.read_only {
+            if xxh3_64(workload.bindings.memory[name].bytes()) != *hash {
+                return Err(format!(
+                    "the input `{name}` was changed; if that is meant, give it the role `inout`"
+                ));
+            }
+        }
+        let mut max_error = 0f64;
+        for (buffer, actual) in outputs(workload) {
+            let expected = reference.split_off(..actual.len()).ok_or("the reference's file is cut short")?;
+            max_error = max_error.max(compare(buffer, actual, expected, tolerance)?);
+        }
+        Ok(max_error)
+    }
+}
+
+pub fn write_reference(workload: &Workload, path: &Path) -> Result<()> {
+    let written = std::fs::File::create(path)
+        .and_then(|mut file| outputs(workload).try_for_each(|(_, bytes)| file.write_all(bytes)));
+    written.map_err(|error| {
+        Error::Device(format!("cannot write {} ({error}); point TMPDIR at more room", path.display()))
+    })
+}
+
+pub fn read_reference(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::Device(format!("cannot read {}: {error}", path.display())))
+}
+
+fn bound<'a>(workload: &'a Workload) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
+    workload
+        .program
+        .buffers
+        .iter()
+        .filter_map(|buffer| Some((buffer, workload.bindings.memory.get(&buffer.name)?.bytes())))
+}
+
+fn with_role<'a>(workload: &'a Workload, role: Role) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
+    bound(workload).filter(move |(buffer, _)| buffer.role == role)
+}
+
+fn outputs<'a>(workload: &'a Workload) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
+    bound(workload).filter(|(buffer, _)| buffer.role.is_output())
+}
+
+/// Makes a NaN that no arithmetic produces, or an unlikely integer.
+fn spoiled_byte(element: Type) -> u8 {
+    if element.is_float() { 0xff } else { 0xa5 }
+}
+
+fn compare(buffer: &Buffer, actual: &[u8], expected: &[u8], tolerance: Option<f64>) -> Verdict {
+    let (name, element) = (&buffer.name, buffer.element);
+    let is_spoiled =
+        |bytes: &[u8]| buffer.role == Role::Out && bytes.iter().all(|&byte| byte == spoiled_byte(element));
+    let tolerance = match element {
+        Type::Float => tolerance.unwrap_or(1e-4),
+        Type::Double => tolerance.unwrap_or(1e-10),
+        _ if expected.len() >= 4 && is_spoiled(expected) => {
+            return Err(format!("the reference never writes `{name}`"));
+        }
+        _ if actual == expected => return Ok(0.0),
+        _ => 0.0,
+    };
+    let typical = typical_magnitude(element, expected);
+    let (mut max_error, mut first_wrong, mut wrong) = (0f64, None, 0usize);
+    for (index, (got, want)) in
+        actual.chunks_exact(element.size()).zip(expected.chunks_exact(element.size())).enumerate()
+    {
+        let (value, right) = (element.read(got).float(), element.read(want).float());
+        let error = (value - right).abs() / right.abs().max(typical);
+        if right.is_nan() && is_spoiled(want) {
+            return Err(format!(
+                "the reference does not set {name}[{index}]; an output that is read or only partly written needs the role `inout`"
+            ));
+        } else if element.is_float() && error <= tolerance {
+            max_error = max_error.max(error);
+        } else if got != want && !(value.is_nan() && right.is_nan() && !is_spoiled(got)) {
+            wrong += 1;
+            first_wrong.get_or_insert((index, got, want));
+        }
+    }
+    let Some((index, got, want)) = first_wrong else { return Ok(max_error) };
+    let shown = |bytes| match (element, element.read(bytes)) {
+        (Type::Float, value) => format!("{:?}", value.float() as f32),
+        (Type::Ulong, Value::Int(bits)) => (bits as u64).to_string(),
+        (_, value) => value.to_string(),
+    };
+    let found = if is_spoiled(got) { "was not set".into() } else { format!("is {}", shown(got)) };
+    let (right, length) = (shown(want), expected.len() / element.size());
+    Err(format!(
+        "{name}[{index}] {found}, but the reference has {right}; {wrong} of {length} elements differ"
+    ))
+}
+
+/// The median size of a sample of the elements that are not zero. A result near zero is judged against this,
+/// because it is the difference of larger numbers.
+fn typical_magnitude(element: Type, bytes: &[u8]) -> f64 {
+    let elements = bytes.chunks_exact(element.size());
+    let step = (elements.len() / 1000) | 1;
+    let sample = elements.step_by(step).map(|bytes| element.read(bytes).float().abs());
+    let sizes: Vec<_> = sample.filter(|size| size.is_normal()).collect();
+    hetcore::stats::Summary::of(&sizes).map_or(f64::MIN_POSITIVE, |summary| summary.median)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn floats(actual: &[f32], expected: &[f32]) -> Verdict {
+        let buffer = Buffer::new("y", Type::Float, "n".parse().unwrap(), Role::Out);
+        compare(&buffer, bytemuck::cast_slice(actual), bytemuck::cast_slice(expected), None)
+    }
+
+    #[test]
+    fn rounding_passes_even_near_zero_but_one_huge_element_hides_nothing() {
+        let expected = [1.0, -2.0, 0.0, 1e30, f32::INFINITY, f32::NAN];
+        assert!(floats(&[1.00001, -2.0, 1e-6, 1.00001e30, f32::INFINITY, -f32::NAN], &expected).is_ok());
+        let message = floats(&[1.01, -2.0, f32::NAN, 1e30, 1e38, 0.0], &expected).unwrap_err();
+        assert!(
+            message.starts_with("y[0] is 1.0") && message.ends_with("4 of 6 elements differ"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn an_element_that_nobody_wrote_is_never_right() {
+        let spoiled = f32::from_bits(u32::MAX);
+        assert!(floats(&[spoiled], &[f32::NAN]).unwrap_err().contains("was not set"));
+        assert!(floats(&[spoiled], &[spoiled]).unwrap_err().contains("`inout`"));
+    }
+
+    #[test]
+    fn integers_must_be_equal_to_the_last_bit() {
+        let buffer = Buffer::new("y", Type::Long, "n".parse().unwrap(), Role::Out);
+        assert!(compare(&buffer, &(i64::MAX - 1).to_ne_bytes(), &i64::MAX.to_ne_bytes(), Some(0.5)).is_err());
+    }
+}

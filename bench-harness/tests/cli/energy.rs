@@ -1,0 +1,53 @@
+//! Energy, from a RAPL counter that the test winds on.
+
+use crate::*;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+const ZONE: &str = "root/sys/class/powercap/intel-rapl:0";
+const WATTS: f64 = 50.0;
+
+/// Runs a command while the folder's machine has a CPU that draws [`WATTS`] all the time.
+pub fn with_rapl(folder: &Folder, command: &mut Command) -> String {
+    for (file, content) in
+        [("name", "package-0"), ("max_energy_range_uj", "262143328850"), ("energy_uj", "1")]
+    {
+        folder.write(&format!("{ZONE}/{file}"), content);
+    }
+    let (start, done) = (Instant::now(), AtomicBool::new(false));
+    let finished = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                folder.write("next", &format!("{:.0}", 1.0 + start.elapsed().as_secs_f64() * WATTS * 1e6));
+                fs::rename(folder.path("next"), folder.path(ZONE).join("energy_uj")).unwrap();
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        });
+        let finished = command.output();
+        done.store(true, Ordering::Relaxed);
+        finished.unwrap()
+    });
+    assert!(finished.status.success(), "{finished:?}");
+    String::from_utf8(finished.stdout).unwrap()
+}
+
+#[test]
+fn a_calls_energy_is_the_windows_power_times_its_time() {
+    let folder = Folder::new();
+    assert_has(&with_rapl(&folder, &mut folder.command("devices")), "powercap:cpu0");
+    with_rapl(&folder, &mut folder.campaign("own.toml --sizes 100000"));
+    let [host, device] = &folder.rows()[..] else { panic!() };
+    for row in [host, device] {
+        let (energy, time) = (number(row, "energy_j"), number(row, "hotspot_s"));
+        // Wide, as the counter stands still whenever the test's thread is kept waiting.
+        assert!((0.5..2.0).contains(&(energy / time / WATTS)), "{row:?}");
+        assert_near(number(row, "energy_above_idle_j") + number(row, "idle_w") * time, energy);
+        assert_near(number(row, "kernel_energy_j") / number(row, "kernel_s"), energy / time);
+        assert!(number(row, "energy_error_j") > 0.0 && number(row, "window_s") >= 0.14);
+        assert_eq!([&row["energy_source"], &row["host_energy_j"]], ["powercap:cpu0", ""]);
+    }
+    assert_near(number(device, "energy_saving"), number(host, "energy_j") / number(device, "energy_j"));
+    for plot in ["own.energy", "own.energy-saving", "own.time-energy", "time-energy"] {
+        assert_has(&folder.read(&format!("out/plots/{plot}.svg")), "cpu0");
+    }
+}
