@@ -7,7 +7,7 @@ kernel void twice(global float *x, volatile global float *y) {
     size_t i = get_global_id(0);
     if (FAULT == 1) y[(size_t)1 << 44] = 0;
     while (FAULT == 2 && x[i] >= 0) y[i] = 0;
-    if (FAULT != 3 || i != 7) y[i] = (FAULT == 4 ? 2.01f : 2) * x[i];
+    if (FAULT != 3 || i != 7) y[i] = 2 * x[i] + (FAULT == 4 && i ? 0.01f : 0);
     if (FAULT == 5) x[i] = 0;
 #if FAULT == 6
     missing = 1;
@@ -20,7 +20,7 @@ fn a_faulty_kernel_costs_its_own_row_and_gets_no_speedup() {
         ("crashed", "SIGSEGV"),
         ("timeout", "while running"),
         ("wrong", "y[7] was not set"),
-        ("wrong", "y[0] is 0.0243766, but the reference has 0.024255324"),
+        ("wrong", "63 of 64 elements differ"),
         ("wrong", "the input `x` was changed"),
         ("failed", "own.cl:9:5"),
         ("too_large", "the buffers need 4.00 TiB"),
