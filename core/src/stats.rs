@@ -45,6 +45,44 @@ impl Summary {
     }
 }
 
+/// How many times greater one mean is than another, with the uncertainty that their spreads give.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Ratio {
+    /// The ratio of the means.
+    pub value: f64,
+    /// The standard error of its logarithm, and the degrees of freedom of that by Welch's rule.
+    spread: Option<(f64, f64)>,
+}
+
+impl Ratio {
+    /// `new` over `base`, if both are positive. A single value is taken to scatter as the other
+    /// side does; two single values give no interval.
+    pub fn of(new: &Summary, base: &Summary) -> Option<Self> {
+        let scatter = |side: &Summary| Some(((side.stddev? / side.mean).powi(2), side.count as f64));
+        let spread = match (scatter(new), scatter(base)) {
+            (Some((new, new_count)), Some((base, base_count))) => {
+                let (new, base) = (new / new_count, base / base_count);
+                let freedom =
+                    (new + base).powi(2) / (new * new / (new_count - 1.0) + base * base / (base_count - 1.0));
+                // Two sides without any scatter give 0/0.
+                Some(((new + base).sqrt(), freedom.max(1.0)))
+            }
+            (Some((variance, count)), None) | (None, Some((variance, count))) => {
+                Some(((variance + variance / count).sqrt(), count - 1.0))
+            }
+            (None, None) => None,
+        };
+        (new.mean > 0.0 && base.mean > 0.0).then_some(Self { value: new.mean / base.mean, spread })
+    }
+
+    /// The range that holds the true ratio with this `confidence`.
+    pub fn interval(&self, confidence: f64) -> Option<RangeInclusive<f64>> {
+        let (error, freedom) = self.spread?;
+        let factor = (student_quantile(0.5 + confidence / 2.0, freedom) * error).exp();
+        Some(self.value / factor..=self.value * factor)
+    }
+}
+
 /// The value below which Student's t with `freedom` degrees lies with `probability`.
 pub fn student_quantile(probability: f64, freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| t.inverse_cdf(probability))
@@ -88,6 +126,17 @@ mod tests {
     fn one_value_has_no_interval_and_none_no_summary() {
         assert_eq!(Summary::of(&[3.0]).unwrap().ci95, None);
         assert_eq!(Summary::of(&[]), None);
+    }
+
+    #[test]
+    fn a_ratio_has_welchs_interval() {
+        let (new, base) =
+            (Summary::of(&[19.0, 20.0, 21.0]).unwrap(), Summary::of(&[9.5, 10.0, 10.5]).unwrap());
+        let interval = Ratio::of(&new, &base).unwrap().interval(0.95).unwrap();
+        // Each side scatters by 5%, and t is 2.7764 at four degrees of freedom.
+        assert!((interval.end() - 2.0 * (2.7764 * 0.05 * (2.0f64 / 3.0).sqrt()).exp()).abs() < 1e-4);
+        let single = Summary::of(&[3.0]).unwrap();
+        assert_eq!(Ratio::of(&single, &single).unwrap().interval(0.95), None);
     }
 
     #[test]

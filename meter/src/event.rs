@@ -114,6 +114,9 @@ pub struct Subject {
     /// The name under which repeats of it are summarised, where that is not the command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
+    /// It is no work, but a wait that measures the idle power.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub idle: bool,
 }
 
 /// Whose use of the devices is wanted.
@@ -220,6 +223,9 @@ pub struct Outcome {
     pub exit_code: Option<i32>,
     /// The signal that ended it.
     pub signal: Option<i32>,
+    /// The meter was asked to stop meanwhile, so the work may not have been done in full.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
     /// CPU time in the program.
     pub user_s: Option<Seconds>,
     /// CPU time in the kernel.

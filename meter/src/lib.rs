@@ -33,6 +33,8 @@ mod clock;
 pub mod curve;
 mod device;
 mod event;
+mod idle;
+pub mod job;
 pub mod marks;
 pub mod recording;
 mod regions;
@@ -51,6 +53,7 @@ pub use event::{
 };
 pub use hetcore::machine::MachineFile;
 pub use hetcore::units;
+pub use idle::AboveIdle;
 pub use marks::{MarkFiles, RegionGuard, region};
 pub use regions::Regions;
 pub use run::{DeviceReport, Energy, Level, Method, Region, RegionTotal, Run, Sharing, Unmarked, Usage};

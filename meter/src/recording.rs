@@ -95,14 +95,21 @@ pub struct Reader<R> {
     input: R,
     line: Vec<u8>,
     number: u64,
+    /// The bytes before the present line.
+    offset: u64,
 }
 
 impl<R: BufRead> Reader<R> {
     /// Checks that `input` is a recording of a version that can be read.
     pub fn new(input: R) -> Result<Self, ReadError> {
-        let mut reader = Self { input, line: Vec::new(), number: 0 };
+        let mut reader = Self::resume(input);
         reader.next_line()?;
         if reader.is_header()? { Ok(reader) } else { Err(ReadError::NotARecording) }
+    }
+
+    /// Goes on reading at an offset that [`located_runs`](Self::located_runs) gave, to which `input` has been moved.
+    pub fn resume(input: R) -> Self {
+        Self { input, line: Vec::new(), number: 0, offset: 0 }
     }
 
     fn is_header(&self) -> Result<bool, ReadError> {
@@ -115,6 +122,7 @@ impl<R: BufRead> Reader<R> {
     /// Reads the next line that is not blank, and tells whether there was one.
     fn next_line(&mut self) -> io::Result<bool> {
         loop {
+            self.offset += self.line.len() as u64;
             self.line.clear();
             self.number += 1;
             if self.input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line)? == 0 {
@@ -156,22 +164,27 @@ impl<R: BufRead> Reader<R> {
     /// The figures of each run in the recording, exactly as they were live.
     /// For `keep_regions`, see [`Accountant::new`].
     pub fn runs(self, keep_regions: bool) -> Result<Vec<Run>, ReadError> {
-        let mut runs = Vec::new();
-        let mut accountant: Option<Accountant> = None;
-        for event in self {
-            match (event?, &mut accountant) {
+        Ok(self.located_runs(keep_regions)?.into_iter().map(|(run, _)| run).collect())
+    }
+
+    /// As [`runs`](Self::runs), each with the offset of its `Setup` in bytes.
+    pub fn located_runs(mut self, keep_regions: bool) -> Result<Vec<(Run, u64)>, ReadError> {
+        let finish = |(accountant, offset): (Accountant, u64)| Some((accountant.finish()?, offset));
+        let (mut runs, mut current) = (Vec::new(), None);
+        while let Some(event) = self.next_event()? {
+            match (event, &mut current) {
                 (Event::Setup(setup), _) => {
                     runs.extend(
-                        accountant
-                            .replace(Accountant::new(*setup, keep_regions))
-                            .and_then(Accountant::finish),
+                        current
+                            .replace((Accountant::new(*setup, keep_regions), self.offset))
+                            .and_then(finish),
                     );
                 }
-                (event, Some(accountant)) => accountant.push(&event),
+                (event, Some((accountant, _))) => accountant.push(&event),
                 (_, None) => return Err(ReadError::NotARecording),
             }
         }
-        runs.extend(accountant.and_then(Accountant::finish));
+        runs.extend(current.and_then(finish));
         Ok(runs)
     }
 }

@@ -1,5 +1,6 @@
 //! A list of regions that moves to a temporary file as it grows, so that memory does not.
 
+use crate::idle::IdlePower;
 use crate::{Energy, Region};
 use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -22,6 +23,7 @@ pub struct Regions {
     len: usize,
     /// Known only when the run is over, so each region's total is added as it is read.
     counted: Option<Vec<Arc<str>>>,
+    pub(crate) idle: Option<IdlePower>,
 }
 
 impl Regions {
@@ -45,6 +47,9 @@ impl Regions {
             let mut region = region?;
             if let Some(counted) = &self.counted {
                 region.energy = Energy::over(counted, &region.sensors);
+            }
+            if let Some(idle) = self.idle {
+                region.above_idle = idle.subtract(region.energy, region.wall_s);
             }
             Ok(region)
         })

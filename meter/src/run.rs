@@ -1,6 +1,6 @@
 //! The results of a run, as the library returns them and as `hettime --json` writes them.
 
-use crate::{Absent, Kind, Machine, Outcome, Regions, Subject};
+use crate::{AboveIdle, Absent, Kind, Machine, Outcome, Regions, Subject};
 use hetcore::units::{Bytes, Celsius, Fraction, Hertz, Joules, Seconds, Watts};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -25,6 +25,9 @@ pub struct Run {
     /// The sum over the counted devices.
     #[serde(flatten)]
     pub energy: Energy,
+    /// What of that lies above the idle power, after [`Run::subtract_idle`].
+    #[serde(flatten)]
+    pub above_idle: Option<AboveIdle>,
     /// What a meter for the whole node says. It includes `energy`.
     pub node_energy_j: Option<Joules>,
     /// The error bound of `node_energy_j`.
@@ -161,6 +164,9 @@ pub struct DeviceReport {
     /// Its id, energy and levels.
     #[serde(flatten)]
     pub usage: Usage,
+    /// What of its energy lies above its idle power, after [`Run::subtract_idle`].
+    #[serde(flatten)]
+    pub above_idle: Option<AboveIdle>,
     /// The model.
     pub name: String,
     /// What it is.
@@ -209,16 +215,16 @@ impl std::fmt::Display for Method {
     }
 }
 
-/// Who used a device during a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// Who used a device during a run. Of several runs, the greatest holds for all together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sharing {
     /// Nobody but the measured program.
     Alone,
-    /// Other programs too, or only they: their energy is in the figure.
-    Shared,
     /// It cannot be told.
     Unknown,
+    /// Other programs too, or only they: their energy is in the figure.
+    Shared,
 }
 
 impl std::fmt::Display for Sharing {
@@ -243,6 +249,9 @@ pub struct Region {
     /// The sum over the run's counted devices.
     #[serde(flatten)]
     pub energy: Energy,
+    /// What of that lies above the idle power, after [`Run::subtract_idle`].
+    #[serde(flatten)]
+    pub above_idle: Option<AboveIdle>,
     /// The process that began it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
@@ -268,6 +277,9 @@ pub struct RegionTotal {
     /// The sum over the run's counted devices in that time.
     #[serde(flatten)]
     pub energy: Energy,
+    /// What of that lies above the idle power, after [`Run::subtract_idle`].
+    #[serde(flatten)]
+    pub above_idle: Option<AboveIdle>,
     /// Each device that has something to say of that time.
     pub sensors: Vec<Usage>,
 }

@@ -88,7 +88,10 @@ impl Channel {
 
     pub fn add_energy(&mut self, reading: &EnergyReading, start: Option<f64>, stop: Option<f64>) {
         let Some(count) = self.readings.add_energy(reading) else {
-            return self.add_failure(reading.t_s, "the counter gave an impossible value");
+            if self.readings.counter_is_in_doubt() {
+                self.add_failure(reading.t_s, "the counter gave an impossible value");
+            }
+            return;
         };
         self.heard_at = Some(count.read.to);
         if start.is_none_or(|start| count.read.to <= start) {

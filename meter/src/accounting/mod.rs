@@ -142,6 +142,7 @@ impl Accountant {
                 start_s: Seconds(occurrence.begin - start),
                 wall_s: Seconds(occurrence.end - occurrence.begin),
                 energy: Energy::default(),
+                above_idle: None,
                 pid: occurrence.pid,
                 tid: occurrence.tid,
                 unfinished: occurrence.unfinished,
@@ -197,6 +198,7 @@ impl Accountant {
             energy: Energy::sum(
                 sensors.iter().filter(|sensor| sensor.counted).map(|sensor| sensor.usage.energy),
             ),
+            above_idle: None,
             node_energy_j: node.map(|node| node.0),
             node_energy_error_j: node.map(|node| node.1),
             estimated: sensors
@@ -234,6 +236,7 @@ impl Accountant {
                     name: name.text.clone(),
                     count: name.count,
                     wall_s: Seconds(name.length),
+                    above_idle: None,
                     energy,
                     sensors,
                 }
@@ -258,6 +261,7 @@ fn report(channel: &Channel) -> DeviceReport {
     DeviceReport {
         method: usage.energy.get().and(channel.method()),
         usage,
+        above_idle: None,
         name: channel.device.name.clone(),
         kind: channel.device.kind,
         source: channel.device.source.clone(),

@@ -133,6 +133,8 @@ impl Pairing {
 
     /// Pairs the remaining marks, and ends what is still open at `stop`.
     pub fn finish(&mut self, start: f64, stop: f64, cut: &mut impl FnMut(Cut)) {
+        // A program's last line can be read, and so stamped, after the program has ended.
+        self.waiting.iter_mut().for_each(|mark| mark.time = mark.time.min(stop));
         self.settle(start, stop, cut);
         for name in 0..self.names.len() {
             while let Some(occurrence) = self.names[name].open.pop() {

@@ -67,7 +67,7 @@ impl Readings {
         }
     }
 
-    /// Takes a counter's value, and gives the latest count, or `None` if the value is impossible.
+    /// Takes a counter's value, and gives the latest count, unless the value is of no use.
     pub fn add_energy(&mut self, reading: &EnergyReading) -> Option<Count> {
         let read = Span { from: reading.t_s.0 - reading.read_s.0, to: reading.t_s.0 };
         let mut latest = None;

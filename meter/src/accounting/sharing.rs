@@ -1,7 +1,7 @@
 //! Who used each device, and which devices make up the total.
 
 use crate::{Device, DeviceReport, Kind, Owner, Scope, Setup, Sharing, Status, Stop};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// Others' CPU time up to this many cores is the system's own housekeeping.
 const BACKGROUND_CORES: f64 = 0.1;
@@ -14,11 +14,12 @@ const CPU_TIME_GRAIN_S: f64 = 0.04;
 const SHORTEST_JUDGED_S: f64 = 0.1;
 
 /// What a device's statuses showed of its users.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Users {
     listed: bool,
-    ours: bool,
-    others: bool,
+    /// By process id, since in a merged job one rank's own processes are the others of the next.
+    ours: BTreeSet<u32>,
+    others: BTreeSet<u32>,
     unknown: bool,
     busy: bool,
     /// The first and the latest CPU time of the host, each with when it was read.
@@ -31,8 +32,8 @@ impl Users {
         self.busy |= status.utilisation.is_some_and(|utilisation| utilisation.0 > 0.0);
         for process in status.processes.iter().flatten() {
             match process.owner {
-                Owner::Ours => self.ours = true,
-                Owner::Other => self.others = true,
+                Owner::Ours => _ = self.ours.insert(process.pid),
+                Owner::Other => _ = self.others.insert(process.pid),
                 Owner::Unknown => self.unknown = true,
             }
         }
@@ -41,14 +42,14 @@ impl Users {
         }
     }
 
-    fn only_others(self, scope: Scope) -> bool {
-        scope == Scope::ProcessTree && self.others && !self.ours && !self.unknown
+    fn only_others(&self, scope: Scope) -> bool {
+        scope == Scope::ProcessTree && !self.others.is_empty() && self.ours.is_empty() && !self.unknown
     }
 
-    fn of_card(self, setup: &Setup) -> Sharing {
-        let used_unseen = self.busy && !self.ours;
+    fn of_card(&self, setup: &Setup) -> Sharing {
+        let used_unseen = self.busy && self.ours.is_empty();
         match setup.subject.scope {
-            Scope::ProcessTree if self.others => Sharing::Shared,
+            Scope::ProcessTree if !self.others.is_subset(&self.ours) => Sharing::Shared,
             Scope::ProcessTree
                 if self.listed && !self.unknown && !used_unseen && !setup.machine.contained =>
             {
@@ -59,7 +60,7 @@ impl Users {
     }
 
     /// Compares the host's CPU time with the measured work's.
-    fn of_cpus(self, setup: &Setup, stop: &Stop, wall: f64) -> Option<Sharing> {
+    fn of_cpus(&self, setup: &Setup, stop: &Stop, wall: f64) -> Option<Sharing> {
         let [first, last] = self.cpu_time?;
         let ours = (stop.own_cpu_s? + stop.outcome.user_s.into_iter().chain(stop.outcome.system_s).sum()).0;
         if setup.subject.scope != Scope::ProcessTree
@@ -83,10 +84,7 @@ pub fn judge(setup: &Setup, users: &[Users], stop: &Stop, wall: f64, reports: &m
     let cards = setup.devices.iter().zip(users).filter(|(device, _)| is_card(device));
     let cards: HashMap<&str, Sharing> =
         cards.map(|(device, users)| (&*device.id, users.of_card(setup))).collect();
-    let everything = [Sharing::Shared, Sharing::Unknown]
-        .into_iter()
-        .find(|&worst| cpus == worst || cards.values().any(|&card| card == worst))
-        .unwrap_or(Sharing::Alone);
+    let everything = cards.values().copied().fold(cpus, Sharing::max);
 
     for ((device, users), report) in setup.devices.iter().zip(users).zip(&mut *reports) {
         let card = [Some(&device.id), device.within.as_ref()].into_iter().find_map(|id| cards.get(&**id?));
@@ -111,7 +109,7 @@ pub fn judge(setup: &Setup, users: &[Users], stop: &Stop, wall: f64, reports: &m
 }
 
 /// Takes out of the total every device that lies, however deep, inside another counted one.
-pub fn leave_out_contained(devices: &[Device], reports: &mut [DeviceReport]) {
+fn leave_out_contained(devices: &[Device], reports: &mut [DeviceReport]) {
     let parent =
         |index: &usize| devices.iter().position(|other| Some(&other.id) == devices[*index].within.as_ref());
     for index in 0..devices.len() {

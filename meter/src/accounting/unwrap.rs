@@ -81,7 +81,8 @@ impl Unwrapper {
         let mut counts = [None; 2];
         match self.last {
             None => counts[0] = Some(self.restart(raw, Link::First)),
-            Some(last) if read.to < last.read.to => {}
+            // Of two ranks' reads at the same time, either may have the later value.
+            Some(last) if read.from < last.read.to => {}
             Some(_) => {
                 let suspect = self.suspect.take();
                 counts[1] = self.follow(raw);

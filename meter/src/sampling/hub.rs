@@ -121,6 +121,10 @@ impl Hub {
         self.control.lock().attentive_until > clock::now().0
     }
 
+    pub fn is_finishing(&self) -> bool {
+        self.control.lock().order == Order::Finish
+    }
+
     pub fn order(&self, order: Order, time: Seconds) {
         let mut control = self.control.lock();
         (control.order, control.stopped_at) = (order, time.0);
@@ -168,7 +172,7 @@ impl Hub {
         let mut sensor = loop {
             match shared.try_lock_for(Duration::from_millis(100)) {
                 Some(sensor) => break sensor,
-                None if self.control.lock().order == Order::Finish => return,
+                None if self.is_finishing() => return,
                 None => {}
             }
         };

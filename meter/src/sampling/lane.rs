@@ -47,7 +47,7 @@ impl Lane {
             detail,
             ownership,
             clock,
-            last_stamp: Seconds(now - 0.3),
+            last_stamp: Seconds(f64::NEG_INFINITY),
             last_wake: now,
             first_value: None,
             counter_stands: true,

@@ -2,6 +2,7 @@
 
 mod hub;
 mod lane;
+mod mark_watch;
 mod ownership;
 mod schedule;
 #[cfg(test)]
@@ -113,6 +114,8 @@ impl Meter {
             read_periods_s: periods.collect(),
         };
         let accountant = Some(Accountant::new(setup.clone(), !options.region_totals_only));
+        let mark_paths =
+            options.mark_files.as_ref().map(|files| files.environment().map(|(_, path)| path.to_owned()));
         let ledger = Ledger { accountant, observers: options.observers, mark_files: options.mark_files };
         let hub = Arc::new(Hub::new(ledger, lanes.len()));
         hub.hand_in([Event::Setup(Box::new(setup))]);
@@ -129,6 +132,13 @@ impl Meter {
                         .hand_in([failure(device, format!("no thread could be started to read it: {error}"))])
                 }
             }
+        }
+        if let Some(paths) = mark_paths {
+            // Without the thread, marks are still taken in with each reading.
+            let _ = std::thread::Builder::new().spawn({
+                let hub = hub.clone();
+                move || mark_watch::watch(&hub, &paths)
+            });
         }
         let stalled = hub.wait_for(&awaited, START_PATIENCE);
         let is_fine = |index: &&usize| self.devices[**index].counter.is_some_and(|counter| counter.is_fine());
@@ -189,15 +199,8 @@ impl Measurement {
         self.hub.pay_attention(t_s);
         let mark = Mark { t_s, edge, name: name.to_owned(), pid: Some(pid), tid: Some(tid) };
         if self.hub.hand_in([Event::Mark(mark)]) >= MOST_WAITING {
-            self.collect();
+            self.hub.book(&mut self.hub.ledger.lock(), false);
         }
-    }
-
-    /// Takes in what is waiting, [`MarkFiles`] included, and tells whether a mark came lately.
-    /// Lines without a time get the present one, so call it as soon as one is written.
-    pub fn collect(&self) -> bool {
-        self.hub.book(&mut self.hub.ledger.lock(), false);
-        self.hub.is_attentive()
     }
 
     /// The figures so far, without single occurrences of regions. The last moments are
