@@ -2,8 +2,8 @@
 
 use super::Group;
 use hetruntime::{
-    Action, Buffer, Code, Counter, Device, DeviceKind, Expr, Launch, Program, Role, Step, Transfers, Type,
-    Value,
+    Action, Arg, Buffer, Code, Counter, Device, DeviceKind, Expr, Launch, Program, Role, Step, Transfers,
+    Type, Value,
 };
 use serde::{Deserialize, Serialize};
 
@@ -282,7 +282,12 @@ impl Designer<'_> {
 
 fn overheads() -> Vec<Probe> {
     let with_step = |step| Program { steps: vec![step], ..Program::new("launch", empty_kernel(0)) };
-    let empty = || Step::from(Launch::new("empty_0", vec![number(1)]));
+    let empty = || {
+        Step::from(Launch {
+            args: Some(vec![Arg::Value(number(0))]),
+            ..Launch::new("empty_0", vec![number(1)])
+        })
+    };
     vec![
         Probe::new("open and close", 1, "context", Experiment::Open),
         Probe::new("build", 1, "build", Experiment::Build { cached: false }),
@@ -298,7 +303,7 @@ fn overheads() -> Vec<Probe> {
 }
 
 pub fn empty_kernel(number: u64) -> Code {
-    Code::source(format!("kernel void empty_{number}(void) {{}}"))
+    Code::source(format!("kernel void empty_{number}(int unused) {{}}"))
 }
 
 fn number(value: usize) -> Expr {

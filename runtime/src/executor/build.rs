@@ -93,8 +93,11 @@ fn from_source(
     {
         return Ok((program, Some(signatures)));
     }
-    let program = Program::create_from_source(&queue.context, text).doing("reading the source")?;
-    let program = build(queue, program, &format!("-cl-kernel-arg-info {options}"))?;
+    let compile = |options: &str| {
+        build(queue, Program::create_from_source(&queue.context, text).doing("reading the source")?, options)
+    };
+    // NVIDIA's compiler fails with this option if a kernel has no parameters.
+    let program = compile(&format!("-cl-kernel-arg-info {options}")).or_else(|_| compile(options))?;
     if let Some(key) = key
         && cache.keeps_entries()
         && let Ok(binary) = binary(&program)
