@@ -50,7 +50,6 @@ pub fn run(options: &cli::Run) -> Result<bool> {
     let part =
         options.part.map_or_else(Part::of_slurm_array, |part| Ok(Some(part)))?.filter(|part| part.count > 1);
     let mut energy = Energy::open(&method.metering)?;
-    energy.measure_idle()?;
     let all_devices = crew::devices()?;
     let devices = crew::select(&all_devices, &method.devices)?;
     let planner = Planner { options, all_devices: &all_devices, devices: &devices, energy: &energy };
@@ -74,6 +73,7 @@ pub fn run(options: &cli::Run) -> Result<bool> {
     }
     let mut faults = 0;
     if pending > 0 {
+        energy.measure_idle(&devices)?;
         let scratch = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
         let reference = &scratch.path().join("reference");
         let (crew, progress) = (Crew::new(method.timeout), Progress::new(pending));

@@ -4,7 +4,7 @@ use crate::cli::Metering;
 use crate::protocol::{Measured, Window};
 use anyhow::Result;
 use hetcore::text::printable;
-use hetcore::units::{Joules, Seconds, Watts};
+use hetcore::units::{Hertz, Joules, Seconds, Watts};
 use hetmeter::{
     Absent, Detail, Device as Sensor, Edge, Kind, Machine, Measurement, Meter, Options, Outcome, Run,
     Sensors, Sharing, Sysroot, Usage,
@@ -17,6 +17,8 @@ use std::time::Duration;
 /// The source of figures that come from declared power.
 pub const ESTIMATED: &str = "estimated";
 const SHORTEST_WINDOW: Seconds = Seconds(0.14);
+/// A card stays in a raised power state after its last user has gone: an H200 for 1.7 s.
+const TIME_TO_SETTLE: Duration = Duration::from_millis(2500);
 const IDLE: &str = "idle";
 /// Idle power is measured over this many windows.
 const IDLE_WINDOWS: u32 = 4;
@@ -38,6 +40,7 @@ pub struct Circuit {
     sensors: Vec<Sensor>,
     pub idle: Option<Draw>,
     idle_was_shared: bool,
+    idle_clock: Option<Hertz>,
 }
 
 /// What a run on one device draws from. On a CPU the device is the host, and `host` is empty.
@@ -86,12 +89,16 @@ impl<'a> Energy<'a> {
         &self.machine
     }
 
-    /// Must come before any driver is loaded, as that already raises a card's power.
-    pub fn measure_idle(&mut self) -> Result<()> {
-        let components =
-            self.sensors.iter().filter(|sensor| sensor.kind.is_component() && sensor.meters_energy());
-        if let Some(window) = shortest_window(components.clone()) {
-            let mut session = self.start(components)?;
+    /// Measures the host and these devices, before any is opened.
+    pub fn measure_idle(&mut self, devices: &[Device]) -> Result<()> {
+        let cards = devices.iter().filter(|device| device.kind != DeviceKind::Cpu);
+        let cards: Vec<_> = cards.flat_map(|card| card.sensors(&self.sensors)).collect();
+        let sensors = [host_sensors(&self.sensors), cards.clone()].concat();
+        if let Some(window) = shortest_window(sensors.iter().copied()) {
+            let mut session = self.start(sensors.into_iter())?;
+            if cards.iter().any(|card| !card.estimated) {
+                std::thread::sleep(TIME_TO_SETTLE);
+            }
             session.wait(IDLE, window * IDLE_WINDOWS);
             self.idle = Some(session.finish());
             self.meters.take();
@@ -144,6 +151,7 @@ impl<'a> Energy<'a> {
         let mut circuit = Circuit { sensors: sensors.into_iter().cloned().collect(), ..Circuit::default() };
         if let Some(readings) = &self.idle {
             circuit.idle = readings.draw(IDLE, &circuit);
+            circuit.idle_clock = readings.clock(IDLE, &circuit);
             circuit.idle_was_shared =
                 circuit.sensors.iter().any(|sensor| !sensor.estimated && readings.was_shared(&sensor.id));
         }
@@ -199,9 +207,7 @@ impl Readings {
     /// `None` unless every sensor of the circuit covered the region.
     pub fn draw(&self, region: &str, circuit: &Circuit) -> Option<Draw> {
         let total = self.0.region_total(region)?;
-        let energy_of = |sensor: &Sensor| {
-            total.sensors.iter().find(|usage| *usage.id == sensor.id).map(|usage| usage.energy)
-        };
+        let energy_of = |sensor: &Sensor| self.usage(region, sensor).map(|usage| usage.energy);
         let (energy, error) =
             hetmeter::Energy::sum(circuit.sensors.iter().map(|sensor| energy_of(sensor).unwrap_or_default()))
                 .get()?;
@@ -212,6 +218,16 @@ impl Readings {
     pub fn throttled(&self) -> impl Iterator<Item = &str> {
         let usages = self.0.region_totals.iter().flat_map(|total| &total.sensors);
         usages.filter(|usage| usage.throttled).map(|Usage { id, .. }| &**id)
+    }
+
+    /// The lowest clock of a card in a region.
+    fn clock(&self, region: &str, circuit: &Circuit) -> Option<Hertz> {
+        let card = circuit.sensors.iter().find(|sensor| sensor.kind == Kind::Gpu)?;
+        Some(self.usage(region, card)?.frequency_hz?.min)
+    }
+
+    fn usage(&self, region: &str, sensor: &Sensor) -> Option<&Usage> {
+        self.0.region_total(region)?.sensors.iter().find(|usage| *usage.id == sensor.id)
     }
 
     fn was_shared(&self, id: &str) -> bool {
@@ -266,7 +282,12 @@ impl Supply {
         if self.device.idle_was_shared || self.host.idle_was_shared {
             notes.push("idle power includes other programs".into());
         }
-        notes.dedup();
+        let working =
+            [Window::Hotspot, Window::Kernels].map(|window| readings.clock(window.name(), &self.device));
+        if self.device.idle_clock.is_some_and(|idle| working.iter().flatten().any(|&working| idle >= working))
+        {
+            notes.push("idle power was measured at the working clock".into());
+        }
         notes
     }
 

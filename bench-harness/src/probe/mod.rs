@@ -52,7 +52,6 @@ impl Group {
 pub fn run(options: &cli::Probe) -> Result<bool> {
     let method = &options.method;
     let mut energy = Energy::open(&method.metering)?;
-    energy.measure_idle()?;
     let devices = crew::select(&crew::devices()?, &method.devices)?;
     ensure!(!devices.is_empty(), "the probe needs an OpenCL device; the host's is `cpu`");
     let is_wanted = |group: &Group| options.groups.is_empty() || options.groups.contains(group);
@@ -75,6 +74,7 @@ pub fn run(options: &cli::Probe) -> Result<bool> {
         table::write(&path, &all)
     };
 
+    energy.measure_idle(&devices)?;
     let progress = Progress::new(plans.iter().map(Vec::len).sum());
     let mut all_ran = true;
     for (device, plan) in devices.iter().zip(plans) {

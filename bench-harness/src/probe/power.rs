@@ -7,7 +7,6 @@ use crate::energy::{Draw, Session};
 use crate::protocol::{Probed, Task};
 use crate::repeat::Goal;
 use anyhow::Result;
-use hetcore::stats::Summary;
 use hetcore::units::{Joules, Seconds, Watts};
 use std::time::Duration;
 
@@ -26,7 +25,7 @@ impl Prober<'_> {
                 ..self.blank(Group::Power, "idle")
             }]);
         };
-        let (held_slices, released_slices) = if self.method.quick { (10, 20) } else { (30, 100) };
+        let (held_slices, released_slices) = if self.method.quick { (10, 30) } else { (20, 80) };
         let time = Duration::from_millis(500);
         let load = Designer { device: self.device, quick: true }.load().experiment;
         let task = Task::Probe(
@@ -69,22 +68,22 @@ impl Prober<'_> {
                 ..finding(test)
             }
         };
+        // A device that was still coming down from other work at the start shows its true idle power at the end.
+        let released = draws(released);
+        let idle = released
+            .as_deref()
+            .map(settled)
+            .filter(|end| end.power * (1.0 + NEAR) < idle.power)
+            .unwrap_or(idle);
         let mut findings = vec![level("idle", idle)];
         if let Some(held) = draws(held) {
-            let last_third = &held[held.len() * 2 / 3..];
-            let median = |part: fn(&Draw) -> Watts| {
-                Summary::of(&last_third.iter().map(|draw| part(draw).0).collect::<Vec<_>>())
-                    .map_or(Watts(0.0), |all| Watts(all.median))
-            };
-            let holding = Draw { power: median(|draw| draw.power), error: median(|draw| draw.error) };
+            let holding = settled(&held);
             findings.extend([
                 level("context held", holding),
                 lingering("lingers after work", &held, holding.power),
             ]);
         }
-        findings.extend(
-            draws(released).map(|released| lingering("lingers after release", &released, idle.power)),
-        );
+        findings.extend(released.map(|released| lingering("lingers after release", &released, idle.power)));
         Ok(findings)
     }
 }
@@ -94,6 +93,13 @@ fn watch(session: &mut Session, name: &str, slices: usize) -> Vec<String> {
     let names: Vec<_> = (0..slices).map(|slice| format!("{name} {slice}")).collect();
     names.iter().for_each(|name| session.wait(name, SLICE));
     names
+}
+
+/// The median of the last quarter of the slices.
+fn settled(draws: &[Draw]) -> Draw {
+    let mut last = draws[draws.len() * 3 / 4..].to_vec();
+    last.sort_by(|a, b| a.power.0.total_cmp(&b.power.0));
+    last[last.len() / 2]
 }
 
 /// How long the slices stay above `level` before three in a row are near it, and their energy above it.

@@ -31,8 +31,8 @@ impl Allocation {
         self.buffer.get()
     }
 
-    /// The buffer as calls that change its content want it. The handle stays ours.
-    fn target(&self) -> ManuallyDrop<Buffer<u8>> {
+    /// The buffer as a value that calls may borrow mutably. The handle stays ours.
+    pub fn buffer(&self) -> ManuallyDrop<Buffer<u8>> {
         ManuallyDrop::new(Buffer::new(self.handle()))
     }
 }
@@ -81,10 +81,10 @@ impl Queue {
     pub fn write(&self, to: &Allocation, offset: usize, data: &[u8]) -> Result<()> {
         let written = match self.staging_for(to, data.len()) {
             _ if data.is_empty() => Ok(()),
-            Some(mut staging) => staging.write(&self.commands, &mut to.target(), offset, data),
+            Some(mut staging) => staging.write(&self.commands, to, offset, data),
             // SAFETY: the call blocks, so `data` outlives the copy.
             None => unsafe {
-                self.commands.enqueue_write_buffer(&mut to.target(), CL_BLOCKING, offset, data, &[])
+                self.commands.enqueue_write_buffer(&mut to.buffer(), CL_BLOCKING, offset, data, &[])
             }
             .map(drop),
         };
@@ -97,7 +97,7 @@ impl Queue {
         self.finish()?;
         let read = match self.staging_for(from, data.len()) {
             _ if data.is_empty() => Ok(()),
-            Some(mut staging) => staging.read(&self.commands, &from.buffer, offset, data),
+            Some(mut staging) => staging.read(&self.commands, from, offset, data),
             None => {
                 // SAFETY: the call blocks, so `data` outlives the copy.
                 unsafe { self.commands.enqueue_read_buffer(&from.buffer, CL_BLOCKING, offset, data, &[]) }
@@ -114,7 +114,7 @@ impl Queue {
             let pattern = &[0; 16][..1 << (offset | bytes | 16).trailing_zeros()];
             // SAFETY: the driver copies the pattern, and checks the range.
             let event = unsafe {
-                self.commands.enqueue_fill_buffer(&mut target.target(), pattern, offset, bytes, &[])
+                self.commands.enqueue_fill_buffer(&mut target.buffer(), pattern, offset, bytes, &[])
             };
             self.note(event.doing("clearing a buffer")?);
         }
@@ -124,7 +124,7 @@ impl Queue {
     pub fn copy(&self, from: (&Allocation, usize), to: (&Allocation, usize), bytes: usize) -> Result<()> {
         // SAFETY: the driver checks both ranges.
         let event = unsafe {
-            self.commands.enqueue_copy_buffer(&from.0.buffer, &mut to.0.target(), from.1, to.1, bytes, &[])
+            self.commands.enqueue_copy_buffer(&from.0.buffer, &mut to.0.buffer(), from.1, to.1, bytes, &[])
         };
         self.note(event.doing("copying on the device")?);
         Ok(())
