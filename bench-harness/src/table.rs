@@ -112,12 +112,12 @@ fn parse<R: Record>(text: &str) -> Result<Loaded<R>> {
         let padded = row.iter().chain(std::iter::repeat(""));
         let clean = StringRecord::from_iter(header.iter().zip(padded).map(|(column, cell)| {
             match cell.strip_prefix('\'') {
-                _ if is_number(column) && has_points => cell.to_lowercase(),
-                _ if is_number(column) => cell.to_lowercase().replace(',', "."),
+                _ if is_number(column) => plain_number(cell, has_points),
                 Some(plain) if spreadsheet_cell(plain) == cell => plain.into(),
                 _ => cell.into(),
             }
         }));
+        records.push(clean.deserialize(Some(&header)).map_err(|error| explain(&error, line, &header, row))?);
         let format = header
             .iter()
             .zip(&clean)
@@ -127,11 +127,22 @@ fn parse<R: Record>(text: &str) -> Result<Loaded<R>> {
             format.is_none_or(|format| format <= FORMAT),
             "line {line} was written by a later release; update hetbench"
         );
-        records.push(clean.deserialize(Some(&header)).map_err(|error| explain(&error, line, &header, row))?);
     }
     let foreign_columns =
         header.iter().filter(|column| !column.is_empty() && !is_known(column)).map(String::from).collect();
     Ok(Loaded { records, foreign_columns })
+}
+
+/// A number or keyword as we write it. Where other numbers have points, `1,024` is ambiguous and stays as it is.
+fn plain_number(cell: &str, others_have_points: bool) -> String {
+    let cell = cell.to_lowercase().replace('−', "-");
+    let may_be_thousands = others_have_points && cell.rsplit(',').next().is_some_and(|last| last.len() == 3);
+    let cell = if may_be_thousands { cell } else { cell.replace(',', ".") };
+    match cell.as_str() {
+        "na" | "n/a" | "#n/a" | "nan" | "null" => String::new(),
+        // pandas writes whole numbers so in a column that has empty cells.
+        _ => cell.strip_suffix(".0").unwrap_or(&cell).into(),
+    }
 }
 
 fn column_names(row: &StringRecord) -> StringRecord {
@@ -210,6 +221,12 @@ mod tests {
             "\u{feff}My results;;\r\n\r\nName; Time_S ;VERIFIED;mine\r\n;;\r\n=1,5;1,25E-03;TRUE;x\r\n";
         let loaded = parse::<Sample>(text).unwrap();
         assert_eq!((loaded.records, loaded.foreign_columns), (sample(), vec!["mine".into()]));
+    }
+
+    #[test]
+    fn numbers_are_read_as_other_programs_write_them() {
+        let cells = ["64.0", "N/A", "1,5", "−2", "1,024"].map(|cell| plain_number(cell, true));
+        assert_eq!(cells, ["64", "", "1.5", "-2", "1,024"]);
     }
 
     #[test]

@@ -34,6 +34,11 @@ impl Axis {
         Self { title: title.into(), kind: Kind::Log }
     }
 
+    /// Where bars start: at 0, or for ratios on a logarithmic axis at 1.
+    pub(crate) fn origin(&self) -> f64 {
+        if self.kind == Kind::Log { 1.0 } else { 0.0 }
+    }
+
     pub(crate) fn shows(&self, value: f64) -> bool {
         value.abs() < 1e100 && (self.kind != Kind::Log || value > 1e-100)
     }

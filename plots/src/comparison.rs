@@ -24,7 +24,7 @@ pub struct Entry {
 /// One quantity of all the things.
 #[derive(Debug, Clone)]
 pub struct Panel {
-    /// The quantity's axis, usually [`Axis::from_zero`].
+    /// The quantity's axis, usually [`Axis::from_zero`]. On a logarithmic one, bars start at 1.
     pub axis: Axis,
     /// One entry for each of the comparison's names; `None` is shown as "not measured".
     pub entries: Vec<Option<Entry>>,
@@ -72,7 +72,7 @@ impl Panel {
         let values = self.entries.iter().flatten().flat_map(|entry| {
             entry.runs.iter().copied().chain([entry.mean]).chain(entry.bounds().map(|ends| ends.1))
         });
-        let scale = self.axis.fit(values);
+        let scale = self.axis.fit(values.chain([self.axis.origin()]));
         let start = scale.span.start;
         let mut chart = ChartBuilder::on(area)
             .margin_left(10)
@@ -96,12 +96,16 @@ impl Panel {
                 plot.draw(&Text::new("not measured", (start, y), canvas::anchored(14, HPos::Left)))?;
                 continue;
             };
-            let bar = [(start.max(0.0), y - 0.32), (entry.mean, y + 0.32)];
+            let bar = [(self.axis.origin(), y - 0.32), (entry.mean, y + 0.32)];
             plot.draw(&Rectangle::new(bar, colour.mix(0.3).filled()))?;
             for (index, &run) in entry.runs.iter().filter(|&&run| self.axis.shows(run)).enumerate() {
                 // The golden ratio spreads equal values evenly over the bar's height.
                 let offset = (0.5 + index as f64 * 0.618).fract() - 0.5;
-                plot.draw(&Circle::new((run, y + offset * 0.5), 2, colour.filled()))?;
+                plot.draw(&Circle::new(
+                    (run, y + offset * 0.5),
+                    if entry.runs.len() > 10 { 2 } else { 3 },
+                    colour.filled(),
+                ))?;
             }
             if let Some((low, high)) = entry.bounds() {
                 let low = low.max(start);

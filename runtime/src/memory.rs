@@ -21,11 +21,13 @@ pub struct Memory<'m> {
 }
 
 impl<'m> Memory<'m> {
-    /// Owned, page-aligned zeros.
+    /// Owned, page-aligned zeros. They are in huge pages where the system has them, as timings on small pages
+    /// depend on where those happen to lie.
     pub fn zeroed(bytes: usize) -> Result<Self> {
         let mut owner = MmapMut::map_anon(bytes).map_err(|error| {
             Error::DoesNotFit(format!("cannot allocate {} on the host: {error}", Bytes(bytes as f64)))
         })?;
+        let _ = owner.advise(memmap2::Advice::HugePage);
         // SAFETY: the mapping lives as long as the result, and moving its handle does not move it.
         let memory = unsafe { Self::from_raw(owner.as_mut_ptr(), bytes) };
         Ok(Self { _owner: Some(owner), ..memory })

@@ -20,6 +20,7 @@ pub type Values = BTreeMap<String, Value>;
 
 impl Value {
     /// The value as a floating-point number.
+    #[inline]
     pub fn float(self) -> f64 {
         match self {
             Self::Int(value) => value as f64,
@@ -28,6 +29,7 @@ impl Value {
     }
 
     /// The value as an integer, if it is whole.
+    #[inline]
     pub fn int(self) -> Result<i64> {
         match self {
             Self::Int(value) => Ok(value),
@@ -63,7 +65,8 @@ macro_rules! types {
             const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// Its size in bytes.
-            pub fn size(self) -> usize {
+        #[inline]
+    pub fn size(self) -> usize {
                 match self { $(Self::$variant => size_of::<$rust>(),)* }
             }
 
@@ -115,6 +118,7 @@ types! {
 
 impl Type {
     /// Whether it is `float` or `double`.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }
@@ -126,6 +130,7 @@ impl Type {
     }
 
     /// Refuses a value that an integer type would change.
+    #[inline]
     pub(crate) fn check(self, value: Value) -> Result<Value> {
         if self.is_float() || self.cast(value) == Value::Int(value.int()?) {
             return Ok(value);

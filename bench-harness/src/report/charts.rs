@@ -2,9 +2,12 @@
 
 use super::series::{BreakEven, Series, Workload};
 use crate::row::Row;
-use hetplots::{Axis, Chart, Mark, Style};
+use hetplots::{Axis, Chart, Comparison, Entry, Mark, Panel, Style};
+use std::collections::{BTreeMap, BTreeSet};
 
 const SIZE: (u32, u32) = (560, 360);
+const TIME: &str = "time of one hotspot (s)";
+const ENERGY: &str = "energy of one hotspot (J)";
 
 pub struct Plot {
     pub file: String,
@@ -21,8 +24,8 @@ pub fn of_workload(workload: &Workload) -> Vec<Plot> {
     };
     let mut speedup = chart("speedup (dashed: kernels alone)", "size n", "speedup over one host core");
     let mut saving = chart("energy saving", "size n", "energy on the host / energy on the device");
-    let mut energy = chart("energy", "size n", "energy of one hotspot (J)");
-    let mut trade = chart("time against energy", "time of one hotspot (s)", "energy of one hotspot (J)");
+    let mut energy = chart("energy", "size n", ENERGY);
+    let mut trade = chart("time against energy", TIME, ENERGY);
     for (colour, series) in workload.series.iter().enumerate() {
         let add = |chart: &mut Chart, name: String, style, points: Vec<(f64, f64)>| {
             if !points.is_empty() {
@@ -62,41 +65,51 @@ pub fn of_workload(workload: &Workload) -> Vec<Plot> {
     drawn.map(|(kind, chart)| Plot { file: format!("{stem}.{kind}.svg"), svg: chart.svg() }).collect()
 }
 
-/// All workloads in one plot each: the best variants' speedups, and every row's time against its energy.
+/// All workloads together: the best variants' speedups, and every row's time against its energy.
 pub fn overview(workloads: &[Workload]) -> Vec<Plot> {
-    let mut speedups =
-        Chart::new("Speedup at the largest size", Axis::log("kernels alone"), Axis::log("with transfers"));
-    let mut trade = Chart::new(
-        "Time against energy",
-        Axis::log("time of one hotspot (s)"),
-        Axis::log("energy of one hotspot (J)"),
-    );
-    (speedups.levels, speedups.size) = (vec![1.0], (900, 620));
-    let dots = |chart: &mut Chart, name: String, point| match chart
-        .series
-        .iter_mut()
-        .find(|series| series.name == name)
-    {
-        Some(series) => series.points.push(point),
-        None => chart.series.push(hetplots::Series::new(name, Style::Dots, vec![point])),
-    };
-    for workload in workloads {
-        for best in workload.best().into_iter().filter(|best| !best.last().is_baseline()) {
-            if let Some(at) = best.last().speedup_kernel.zip(best.last().speedup_hotspot) {
-                dots(&mut speedups, best.device.clone(), at);
-                speedups.marks.push(Mark { label: workload.name.into(), at });
-            }
+    let plots = [("speedup.svg", speedups(workloads)), ("time-energy.svg", times_and_energies(workloads))];
+    plots.into_iter().filter_map(|(file, svg)| Some(Plot { file: file.into(), svg: svg? })).collect()
+}
+
+fn speedups(workloads: &[Workload]) -> Option<String> {
+    let all = workloads.iter().flat_map(|workload| &workload.series);
+    let devices: BTreeSet<_> =
+        all.filter(|series| !series.last().is_baseline()).map(|series| &series.device).collect();
+    let panel = |device: &String| {
+        let entry = |workload: &Workload| {
+            let row = workload.best().into_iter().find(|best| best.device == *device)?.last();
+            Some(Entry {
+                mean: row.speedup_hotspot?,
+                error: None,
+                runs: row.speedup_kernel.into_iter().collect(),
+            })
+        };
+        Panel {
+            axis: Axis::log(format!("{device} over one host core")),
+            entries: workloads.iter().map(entry).collect(),
         }
-        for series in &workload.series {
-            for point in series.rows.iter().filter_map(|row| time_and_energy(row)) {
-                dots(&mut trade, format!("{}{}", series.device, coverage(series)), point);
-            }
+    };
+    let comparison = Comparison {
+        title: "Speedup at the largest size (dot: kernels)".into(),
+        names: workloads.iter().map(|workload| workload.name.into()).collect(),
+        panels: devices.into_iter().map(panel).collect(),
+    };
+    (!comparison.panels.is_empty()).then(|| comparison.svg())
+}
+
+fn times_and_energies(workloads: &[Workload]) -> Option<String> {
+    let mut devices: BTreeMap<String, Vec<_>> = BTreeMap::new();
+    for series in workloads.iter().flat_map(|workload| &workload.series) {
+        for point in series.rows.iter().filter_map(|row| time_and_energy(row)) {
+            devices.entry(format!("{}{}", series.device, coverage(series))).or_default().push(point);
         }
     }
-    let drawn = [("speedup.svg", speedups), ("time-energy.svg", trade)]
-        .into_iter()
-        .filter(|(_, chart)| !chart.series.is_empty());
-    drawn.map(|(file, chart)| Plot { file: file.into(), svg: chart.svg() }).collect()
+    let mut chart =
+        Chart { size: SIZE, ..Chart::new("Time against energy", Axis::log(TIME), Axis::log(ENERGY)) };
+    chart
+        .series
+        .extend(devices.into_iter().map(|(name, points)| hetplots::Series::new(name, Style::Dots, points)));
+    (!chart.series.is_empty()).then(|| chart.svg())
 }
 
 fn time_and_energy(row: &Row) -> Option<(f64, f64)> {

@@ -101,19 +101,29 @@ fn spoiled_byte(element: Type) -> u8 {
     if element.is_float() { 0xff } else { 0xa5 }
 }
 
+/// Each floating-point type gets a loop of its own, which is several times faster.
 fn compare(buffer: &Buffer, actual: &[u8], expected: &[u8], tolerance: Option<f64>) -> Verdict {
-    let (name, element) = (&buffer.name, buffer.element);
+    match buffer.element {
+        Type::Float => compare_as(Type::Float, buffer, actual, expected, tolerance.unwrap_or(1e-4)),
+        Type::Double => compare_as(Type::Double, buffer, actual, expected, tolerance.unwrap_or(1e-10)),
+        integer
+            if buffer.role == Role::Out
+                && expected.len() >= 4
+                && expected.iter().all(|&byte| byte == spoiled_byte(integer)) =>
+        {
+            Err(format!("the reference never writes `{}`", buffer.name))
+        }
+        _ if actual == expected => Ok(0.0),
+        integer => compare_as(integer, buffer, actual, expected, 0.0),
+    }
+}
+
+#[inline(always)]
+fn compare_as(element: Type, buffer: &Buffer, actual: &[u8], expected: &[u8], tolerance: f64) -> Verdict {
+    let name = &buffer.name;
     let is_spoiled =
         |bytes: &[u8]| buffer.role == Role::Out && bytes.iter().all(|&byte| byte == spoiled_byte(element));
-    let tolerance = match element {
-        Type::Float => tolerance.unwrap_or(1e-4),
-        Type::Double => tolerance.unwrap_or(1e-10),
-        _ if expected.len() >= 4 && is_spoiled(expected) => {
-            return Err(format!("the reference never writes `{name}`"));
-        }
-        _ if actual == expected => return Ok(0.0),
-        _ => 0.0,
-    };
+
     let typical = typical_magnitude(element, expected);
     let (mut max_error, mut first_wrong, mut wrong) = (0f64, None, 0usize);
     for (index, (got, want)) in

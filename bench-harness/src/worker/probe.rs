@@ -46,18 +46,18 @@ pub fn measure(
         }
         Experiment::Calls(program, transfers) => {
             let (context, mut bindings) = (opened(context, device, line)?, Bindings::default());
+            // From `malloc`, as a program's own data would be.
+            let mut ordinary;
             if let Some(buffer) = program.buffers.first() {
-                let memory = noise_of(noise, buffer.bytes(&bindings.values)?)?;
-                bindings.bind(&buffer.name, Memory::from_mut(memory.bytes_mut()));
+                let bytes = buffer.bytes(&bindings.values)?;
+                ordinary = noise_of(noise, bytes)?.bytes()[..bytes].to_vec();
+                bindings.bind(&buffer.name, Memory::from_mut(&mut ordinary));
             }
             let usual = context.transfers();
             context.set_transfers(transfers.unwrap_or(usual));
             let mut call = || Ok(timed_call(context, program, &mut bindings)?.0);
             let measured = call().and_then(|_| line.window(Window::Hotspot, goal, call));
             context.set_transfers(usual);
-            if program.buffers.iter().any(|buffer| buffer.role == Role::Out) {
-                *noise = None;
-            }
             measured?
         }
         Experiment::Open => {
@@ -89,7 +89,7 @@ fn timed(goal: &Goal, line: Line, mut action: impl FnMut() -> Result<()>) -> Res
 }
 
 /// Random bits, because moving zeros takes less energy than moving data.
-fn noise_of<'a>(noise: &'a mut Option<Memory<'static>>, bytes: usize) -> Result<&'a mut Memory<'static>> {
+fn noise_of<'a>(noise: &'a mut Option<Memory<'static>>, bytes: usize) -> Result<&'a Memory<'static>> {
     match noise.take().filter(|memory| memory.bytes().len() >= bytes) {
         Some(memory) => Ok(noise.insert(memory)),
         None => {

@@ -145,6 +145,7 @@ impl Node {
 }
 
 impl Operator {
+    #[inline(always)]
     fn apply(self, left: Value, right: Value) -> Result<Value> {
         let order = match (left, right) {
             (Value::Int(a), Value::Int(b)) => Some(a.cmp(&b)),

@@ -5,6 +5,7 @@ use crate::error::{Result, invalid};
 use crate::expr::{Expr, Scope};
 use crate::program::Buffer;
 use crate::value::{Type, Value, Values};
+use rayon::prelude::*;
 
 /// The variable that counts elements in a `fill`.
 pub(super) const INDEX: &str = "i";
@@ -32,10 +33,17 @@ impl Content {
         let element = buffer.element;
         match self {
             Self::Zeros => {}
+            Self::Formula(formula) if !formula.names().contains(&(INDEX, false)) => {
+                let value = element.check(formula.evaluate(values)?)?;
+                bytes.chunks_exact_mut(element.size()).for_each(|slot| element.write(value, slot));
+            }
             Self::Formula(formula) => {
-                for (index, slot) in bytes.chunks_exact_mut(element.size()).enumerate() {
-                    element.write(element.check(formula.value_in(&AtElement(values, index as i64))?)?, slot);
-                }
+                let slots = bytes.par_chunks_exact_mut(element.size()).with_min_len(1 << 16);
+                slots.enumerate().try_for_each(|(index, slot)| {
+                    element
+                        .check(formula.value_in(&AtElement(values, index as i64))?)
+                        .map(|value| element.write(value, slot))
+                })?;
             }
             Self::Random(low, high) => {
                 let seed =

@@ -224,9 +224,11 @@ impl Reader<'_> {
     }
 
     fn host(&self, host: &schema::Host) -> Result<HostVersion> {
-        let statement = |code: &Spanned<String>| Statement {
-            code: code.get_ref().clone(),
-            origin: self.origin(code.span()),
+        let statement = |code: &Spanned<String>| {
+            self.part(code, |text| match text.trim() {
+                "" => Err(invalid!("the C statement is empty")),
+                _ => Ok(Statement { code: text.clone(), origin: self.origin(code.span()) }),
+            })
         };
         let is_inline = host.source.is_none() && (self.read)(&self.path.with_extension("c")).is_err();
         Ok(HostVersion {
@@ -236,8 +238,8 @@ impl Reader<'_> {
                 self.source(host.source.as_ref(), "c")?
             },
             options: host.options.split_whitespace().map(String::from).collect(),
-            setup: host.setup.as_ref().map(statement),
-            run: host.run.as_ref().map(statement),
+            setup: host.setup.as_ref().map(statement).transpose()?,
+            run: host.run.as_ref().map(statement).transpose()?,
         })
     }
 
