@@ -101,12 +101,12 @@ impl<'a> Experiment<'a> {
         if !measured {
             self.meter()?;
             child.release();
-            return Ok(self.signals.attend(&mut child));
+            return Ok(self.signals.attend(&mut child, || None));
         }
         let options = self.options(command.subject.clone(), marks)?;
-        let measurement = self.meter()?.start_with(options);
+        let mut measurement = self.meter()?.start_with(Options { tended: true, ..options });
         child.release();
-        let ended = self.signals.attend(&mut child);
+        let ended = self.signals.attend(&mut child, || measurement.tend());
         self.results.add(measurement.finish_child(ended.at, ended.outcome.clone()));
         Ok(ended)
     }

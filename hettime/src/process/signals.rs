@@ -3,7 +3,7 @@
 use super::witness::Witness;
 use super::{Child, Ended};
 use anyhow::Result;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal::{
     SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ,
@@ -58,10 +58,9 @@ impl Signals {
 
     /// Waits for signals, and gives each with whether the kernel sent it, as it does for a terminal.
     fn receive(&mut self, timeout: Option<Duration>) -> Vec<(Signal, bool)> {
-        let timeout =
-            timeout.map_or(PollTimeout::NONE, |timeout| timeout.try_into().unwrap_or(PollTimeout::MAX));
         // Whatever ends the wait, reading the queue is the answer.
-        let _ = poll(&mut [PollFd::new(self.queue.as_fd(), PollFlags::POLLIN)], timeout);
+        let _ =
+            ppoll(&mut [PollFd::new(self.queue.as_fd(), PollFlags::POLLIN)], timeout.map(Into::into), None);
         let infos = std::iter::from_fn(|| self.queue.read_signal().ok().flatten());
         let signals = infos.filter_map(|info| {
             Some((Signal::try_from(info.ssi_signo as i32).ok()?, info.ssi_code == libc::SI_KERNEL))
@@ -81,19 +80,20 @@ impl Signals {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             self.receive(Some(left));
-            if self.stop.is_some() || left.as_millis() == 0 {
+            if self.stop.is_some() || left.is_zero() {
                 return self.stop.is_some();
             }
         }
     }
 
     /// Waits for the child to end, passing on the signals that did not reach it anyway.
-    pub fn attend(&mut self, child: &mut Child) -> Ended {
+    /// Meanwhile `tend` is called after the times that it gives, until it gives none.
+    pub fn attend(&mut self, child: &mut Child, mut tend: impl FnMut() -> Option<Duration>) -> Ended {
         // Each signal that may yet turn out to be the group's, with when it came and from whom.
         let mut undecided: Vec<(Signal, Instant, bool)> = Vec::new();
         let mut seen_by_group: HashMap<Signal, Instant> = HashMap::new();
         loop {
-            let signals = self.receive((!undecided.is_empty()).then_some(SWEEP / 10));
+            let signals = self.receive(tend().or((!undecided.is_empty()).then_some(SWEEP / 10)));
             if let Some(mut ended) = child.try_wait() {
                 ended.outcome.interrupted = self.stop.is_some();
                 return ended;

@@ -322,7 +322,9 @@ impl Channel {
     }
 
     pub fn usage(&self, tally: &Tally) -> crate::Usage {
-        tally.usage(&self.id, self.method().map(|_| &self.device.response))
+        let mut response = self.device.response;
+        response.settling.0 *= f64::from(self.readings.has_swung());
+        tally.usage(&self.id, self.method().map(|_| &response))
     }
 
     /// What is wrong with the run's figure, and a lower limit if a gap leaves it missing.

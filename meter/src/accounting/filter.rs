@@ -111,7 +111,7 @@ pub struct Filter {
     lag: f64,
     state: Vector,
     covariance: Matrix,
-    /// The last motion: most are as long as the one before, and the exponential is the dearest step.
+    /// The last motion: each is used several times, and the exponential is the dearest step.
     last_motion: (f64, f64),
 }
 
@@ -141,13 +141,19 @@ impl Filter {
         (self.state[LAGGED], self.covariance[LAGGED][LAGGED])
     }
 
+    /// Works out the motion up to `time` once, for the several uses that follow.
+    pub fn aim_at(&mut self, time: f64) {
+        let motion = self.motion((time - self.time).max(0.0));
+        self.last_motion = (motion.time, motion.seen);
+    }
+
     /// Moves on to `time`, the power wandering by `wander` W² per second.
     pub fn advance(&mut self, time: f64, wander: f64) {
         if time <= self.time {
             return;
         }
+        self.aim_at(time);
         let motion = self.motion(time - self.time);
-        self.last_motion = (motion.time, motion.seen);
         self.time = time;
         self.state = motion.apply(self.state);
         let half = self.covariance.map(|row| motion.apply(row));

@@ -124,6 +124,7 @@ impl Fit {
         jumps: impl Iterator<Item = (f64, f64)>,
         readings: &Readings,
     ) -> Plan {
+        self.filter.aim_at(reading.time);
         let steady = (STEADY_WANDER * self.filter.sensed_power().0).powi(2);
         self.wander = self.wander.max(steady);
         if let Value::Count { link, placement, .. } = reading.value {

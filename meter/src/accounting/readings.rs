@@ -50,6 +50,7 @@ pub struct Readings {
     sample_due: Option<f64>,
     last_stamp: f64,
     peak_sample: f64,
+    least_sample: f64,
 }
 
 impl Readings {
@@ -64,6 +65,7 @@ impl Readings {
             sample_due: None,
             last_stamp: f64::NEG_INFINITY,
             peak_sample: 0.0,
+            least_sample: f64::INFINITY,
         }
     }
 
@@ -91,6 +93,7 @@ impl Readings {
                 all_possible = false;
             } else if stamp.0 > self.last_stamp + SAME_SAMPLE_S {
                 self.last_stamp = stamp.0;
+                self.least_sample = self.least_sample.min(watts.0);
                 self.peak_sample = self.peak_sample.max(watts.0);
                 let (age, jitter) = if gauge.history_s.is_some() {
                     self.age_of_logged(stamp.0, period)
@@ -130,6 +133,11 @@ impl Readings {
     /// The greatest power read so far.
     pub fn peak(&self) -> f64 {
         self.unwrapper.as_ref().map_or(0.0, |unwrapper| unwrapper.peak).max(self.peak_sample)
+    }
+
+    /// Whether the power has been seen to change by much, or may have unseen.
+    pub fn has_swung(&self) -> bool {
+        !self.gauge_lives() || self.least_sample < 0.8 * self.peak_sample
     }
 
     /// The stamp of the latest value of the gauge.

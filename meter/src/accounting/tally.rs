@@ -9,7 +9,7 @@ const COVERAGE: f64 = 2.0;
 /// The greatest part of a window that may go unseen and still be filled in, within the bound.
 const MOST_UNSEEN: f64 = 0.1;
 /// The time over which [`Response::settling`] plays out.
-const SETTLING_S: f64 = 1.0;
+pub const SETTLING_S: f64 = 1.0;
 
 #[derive(Debug, Clone, Copy)]
 struct Range {
@@ -64,6 +64,8 @@ pub struct Tally {
     pub length: f64,
     /// How often it opened.
     pub openings: f64,
+    /// How much of its length lay within [`SETTLING_S`] of an opening.
+    pub unsettled: f64,
     pub energy: f64,
     pub variance: f64,
     /// Energy that is in doubt outside the fit's variance.
@@ -105,6 +107,7 @@ impl Tally {
     pub fn join(&mut self, later: Self) {
         self.length += later.length;
         self.openings += later.openings;
+        self.unsettled += later.unsettled;
         self.energy += later.energy;
         self.variance += later.variance;
         self.doubt += later.doubt;
@@ -128,7 +131,7 @@ impl Tally {
         let energy = self.energy.max(0.0);
         let length = self.length.max(1e-12);
         let edges = response.timing_error_s.0 * self.openings.sqrt() / length;
-        let settling = response.settling.0 * (SETTLING_S * self.openings / length).min(1.0);
+        let settling = response.settling.0 * self.unsettled / length;
         let relative = edges.powi(2) + settling.powi(2) + response.tolerance.0.powi(2);
         let error =
             (COVERAGE.powi(2) * self.variance.max(0.0) + relative * energy * energy).sqrt() + self.doubt;

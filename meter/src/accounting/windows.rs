@@ -1,7 +1,7 @@
 //! The windows of time that one device's readings are still being added to.
 
 use super::filter::{Filter, Share};
-use super::tally::Tally;
+use super::tally::{SETTLING_S, Tally};
 use std::collections::{BTreeMap, VecDeque};
 
 /// A window of time. All but a `Region` may open again.
@@ -91,6 +91,7 @@ impl Windows {
             later_readings: 0,
         });
         held.count_to(cut.time);
+        held.tally.unsettled += (cut.time - held.cut_at).min(SETTLING_S) * f64::from(held.open);
         (held.open, held.cut_at, held.later_readings) = (cut.opens, cut.time, 0);
         held.tally.openings += f64::from(cut.opens);
         if let Some(filter) = filter {

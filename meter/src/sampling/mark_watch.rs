@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// Closing a watch delays a process's exit by up to 15 ms, so a short run is polled instead.
-const FIRST_POLLS: usize = 20;
-const FIRST_POLL_PERIOD: Duration = Duration::from_millis(1);
+const FIRST_POLLS: usize = 30;
+const FIRST_POLL_PERIOD: Duration = Duration::from_micros(500);
 /// The period where the user has no inotify instance left.
 const UNWATCHED_PERIOD: Duration = Duration::from_millis(5);
 /// The period while marks keep coming.

@@ -12,8 +12,8 @@ pub use hub::SharedObserver;
 
 use crate::marks::{RegionGuard, process_and_thread};
 use crate::{
-    Absent, Accountant, Detail, Device, Edge, Event, Machine, Mark, MarkFiles, Outcome, Run, Sensor, Sensors,
-    Setup, Stop, Subject, Sysroot, clock,
+    Absent, Accountant, Detail, Device, Edge, Event, Kind, Machine, Mark, MarkFiles, Outcome, Run, Sensor,
+    Sensors, Setup, Stop, Subject, Sysroot, clock,
 };
 use hetcore::units::Seconds;
 use hub::{Hub, Ledger, Order, SharedSensor};
@@ -22,6 +22,7 @@ use ownership::Ownership;
 use rustix::time::{ClockId, clock_gettime};
 use schedule::Pace;
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,9 @@ const START_PATIENCE: Duration = Duration::from_millis(20);
 const FRESH_S: f64 = 0.001;
 /// The longest that the result is kept waiting for the last readings.
 const FINISH_PATIENCE: Duration = Duration::from_millis(220);
+/// For how long, and how often, a caller tends a measurement.
+const TENDED_S: f64 = 0.002;
+const TENDING_PERIOD: Duration = Duration::from_micros(250);
 /// With this many marks waiting, the thread that marks does the accounting itself.
 const MOST_WAITING: usize = 1 << 14;
 
@@ -58,6 +62,8 @@ pub struct Options {
     pub observers: Vec<SharedObserver>,
     /// Where child processes write their marks.
     pub mark_files: Option<MarkFiles>,
+    /// The caller calls [`Measurement::tend`], which spares a very short run some threads.
+    pub tended: bool,
 }
 
 impl Meter {
@@ -120,25 +126,18 @@ impl Meter {
         let hub = Arc::new(Hub::new(ledger, lanes.len()));
         hub.hand_in([Event::Setup(Box::new(setup))]);
 
+        let mut background = Background { lanes: Vec::new(), mark_paths };
         let mut awaited = Vec::new();
         for (index, (lane, device)) in lanes.into_iter().zip(&self.devices).enumerate() {
-            let (lane_hub, lane_device, sensor) = (hub.clone(), device.clone(), self.sensors[index].clone());
-            match std::thread::Builder::new().spawn(move || lane_hub.drive(index, lane, &lane_device, sensor))
-            {
-                Ok(_) if device.slow => {}
-                Ok(_) => awaited.push(index),
-                Err(error) => {
-                    _ = hub
-                        .hand_in([failure(device, format!("no thread could be started to read it: {error}"))])
-                }
+            let driver = Driver { index, lane, device: device.clone(), sensor: self.sensors[index].clone() };
+            if options.tended && device.kind == Kind::Host {
+                background.lanes.push(driver);
+            } else {
+                awaited.extend(driver.spawn(&hub));
             }
         }
-        if let Some(paths) = mark_paths {
-            // Without the thread, marks are still taken in with each reading.
-            let _ = std::thread::Builder::new().spawn({
-                let hub = hub.clone();
-                move || mark_watch::watch(&hub, &paths)
-            });
+        if !options.tended {
+            background.start(&hub);
         }
         let stalled = hub.wait_for(&awaited, START_PATIENCE);
         let is_fine = |index: &&usize| self.devices[**index].counter.is_some_and(|counter| counter.is_fine());
@@ -150,7 +149,7 @@ impl Meter {
         }
         let own_cpu_at_start = own_cpu_time();
         hub.hand_in([Event::Start { unix_s: clock::unix_now(), t_s: clock::now() }]);
-        Measurement { hub, devices: self.devices.clone(), awaited, own_cpu_at_start }
+        Measurement { hub, devices: self.devices.clone(), awaited, background, began, own_cpu_at_start }
     }
 
     fn lanes(&self, options: &Options) -> Vec<Lane> {
@@ -163,6 +162,44 @@ impl Meter {
             .iter()
             .map(|device| Lane::new(device, pace, options.detail, ownership.clone(), Box::new(clock::now)))
             .collect()
+    }
+}
+
+/// A lane, ready to get its thread.
+struct Driver {
+    index: usize,
+    lane: Lane,
+    device: Device,
+    sensor: SharedSensor,
+}
+
+impl Driver {
+    /// Starts the thread, and gives the lane's index if its readings are to be waited for.
+    fn spawn(self, hub: &Arc<Hub>) -> Option<usize> {
+        let (own_hub, device) = (hub.clone(), self.device.clone());
+        let drive = move || own_hub.drive(self.index, self.lane, &self.device, self.sensor);
+        let spawned = std::thread::Builder::new().spawn(drive).inspect_err(|error| {
+            hub.hand_in([failure(&device, format!("no thread could be started to read it: {error}"))]);
+        });
+        (spawned.is_ok() && !device.slow).then_some(self.index)
+    }
+}
+
+/// The threads that a very short run can do without.
+struct Background {
+    lanes: Vec<Driver>,
+    mark_paths: Option<[PathBuf; 2]>,
+}
+
+impl Background {
+    /// Starts what has not been started, and gives the lanes to be waited for.
+    fn start(&mut self, hub: &Arc<Hub>) -> Vec<usize> {
+        if let Some(paths) = self.mark_paths.take() {
+            let hub = hub.clone();
+            // Without the thread, marks are still taken in with each reading.
+            let _ = std::thread::Builder::new().spawn(move || mark_watch::watch(&hub, &paths));
+        }
+        self.lanes.drain(..).filter_map(|driver| driver.spawn(hub)).collect()
     }
 }
 
@@ -181,6 +218,8 @@ pub struct Measurement {
     devices: Vec<Device>,
     /// The lanes that the end waits for.
     awaited: Vec<usize>,
+    background: Background,
+    began: Seconds,
     own_cpu_at_start: Seconds,
 }
 
@@ -201,6 +240,17 @@ impl Measurement {
         if self.hub.hand_in([Event::Mark(mark)]) >= MOST_WAITING {
             self.hub.book(&mut self.hub.ledger.lock(), false);
         }
+    }
+
+    /// Under [`Options::tended`], does the work of the threads that have not been started yet, or
+    /// starts them. Call it again after the time that it gives, until it gives none.
+    pub fn tend(&mut self) -> Option<Duration> {
+        if (clock::now() - self.began).0 < TENDED_S {
+            self.hub.try_book();
+            return Some(TENDING_PERIOD);
+        }
+        self.awaited.extend(self.background.start(&self.hub));
+        None
     }
 
     /// The figures so far, without single occurrences of regions. The last moments are

@@ -8,7 +8,8 @@ use hetcore::units::Seconds;
 /// The default times between reads in a quiet run. They start shorter and grow to these.
 const COUNTER_PERIOD_S: f64 = 1.0;
 const GAUGE_PERIOD_S: f64 = 0.2;
-const STATUS_PERIOD_S: f64 = 1.0;
+/// Two reads of NVIDIA's power log, so that both share a wake-up.
+const STATUS_PERIOD_S: f64 = 4.32;
 /// A dear counter beside a power log only has to keep that log's sum true.
 const LOGGED_COUNTER_PERIOD_S: f64 = 120.0;
 /// The time between the first reads of a run.
@@ -104,9 +105,8 @@ impl Schedule {
             (_, _, Some(period)) => period.0,
             (Part::Energy, None, None) => growing(COUNTER_PERIOD_S),
             (Part::Power, None, None) => GAUGE_PERIOD_S,
-            // A logging device is asked for everything at once, to spare wake-ups.
-            (Part::Status, Some(log), None) => growing(2.0 * log),
-            (Part::Status, None, None) => growing(STATUS_PERIOD_S),
+            (Part::Status, _, None) if self.pace.followed => growing(FOLLOWED_PERIOD_S),
+            (Part::Status, _, None) => growing(STATUS_PERIOD_S),
         };
         let wrap = self.device.counter.and_then(|counter| counter.wrap_j).filter(|_| part == Part::Energy);
         let before_wrap =

@@ -13,6 +13,7 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::structs::device::FieldId;
 use nvml_wrapper::sys_exports::field_id::NVML_FI_DEV_POWER_INSTANT;
 use nvml_wrapper::{Device as Handle, Nvml};
+use std::path::Path;
 use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
@@ -259,8 +260,12 @@ fn hide_unselected(cards: &mut [Result<Card, Absent>]) {
 pub fn discover(found: &mut Sensors) {
     let what = "NVIDIA GPU energy";
     let has_driver = found.root.path("/proc/driver/nvidia").exists();
+    // Looking for the library in vain takes a hundred system calls.
+    let may_be_there = has_driver
+        || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+        || std::env::var_os("LD_LIBRARY_PATH").is_some();
     // SAFETY: loading runs only the initialisers of NVIDIA's own library, as `Nvml::init` does next.
-    let Ok(_loaded) = (unsafe { libloading::Library::new(LIBRARY) }) else {
+    let Some(Ok(_loaded)) = may_be_there.then(|| unsafe { libloading::Library::new(LIBRARY) }) else {
         let cure = "install the driver's utilities, or give the container NVIDIA_DRIVER_CAPABILITIES=compute,utility";
         let reason = if has_driver {
             format!("{LIBRARY} cannot be loaded")
