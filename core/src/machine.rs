@@ -55,8 +55,9 @@ pub struct Bmc {
     pub password: Option<Password>,
     /// A file whose first line is the password.
     pub password_file: Option<PathBuf>,
-    /// The name of the sensor that gives the node's power, in place of DCMI's reading.
-    pub power_sensor: Option<String>,
+    /// The names of the sensors that add up to the node's power, in place of DCMI's reading.
+    #[serde(deserialize_with = "one_or_more")]
+    pub power_sensor: Vec<String>,
     /// The name of the sensor that gives the node's temperature.
     pub temperature_sensor: Option<String>,
     /// The time between reads.
@@ -90,13 +91,18 @@ pub struct ExternalMeter {
     /// Its name in reports.
     #[serde(deserialize_with = "id")]
     pub id: String,
-    /// A shell command that prints one reading and ends, or goes on printing one on each line.
+    /// A shell command that prints one reading and ends.
     pub command: String,
+    /// The command keeps running instead, and prints a reading on each line.
+    #[serde(default)]
+    pub stream: bool,
     /// The unit of what it prints.
     pub unit: MeterUnit,
     /// What it measures.
     #[serde(default)]
     pub covers: Covers,
+    /// The ids of the devices whose energy its own includes.
+    pub contains: Option<Vec<String>>,
     /// The time between new values.
     #[serde(default, deserialize_with = "period")]
     pub period: Option<Seconds>,
@@ -213,6 +219,13 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u3
     match u32::deserialize(deserializer)? {
         VERSION => Ok(Some(VERSION)),
         other => Err(D::Error::custom(format!("this release reads version {VERSION}, not {other}"))),
+    }
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(name) => Ok(vec![name]),
+        list => list.try_into().map_err(|_| D::Error::custom("give a name in quotes, or a list of them")),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::summary::Series;
 use anyhow::Result;
 use hetcore::text::printable;
 use hetcore::units::Fraction;
-use hetmeter::{MarkFiles, Meter, Options, Outcome, Subject};
+use hetmeter::{Counters, MarkFiles, Meter, Options, Outcome, Subject};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
@@ -104,9 +104,11 @@ impl<'a> Experiment<'a> {
             return Ok(self.signals.attend(&mut child, || None));
         }
         let options = self.options(command.subject.clone(), marks)?;
+        let counters = self.cli.sensing.attach_counters(&child, &mut self.results.warnings);
         let mut measurement = self.meter()?.start_with(Options { tended: true, ..options });
         child.release();
-        let ended = self.signals.attend(&mut child, || measurement.tend());
+        let mut ended = self.signals.attend(&mut child, || measurement.tend());
+        ended.outcome.counters = counters.map(Counters::read).unwrap_or_default();
         self.results.add(measurement.finish_child(ended.at, ended.outcome.clone()));
         Ok(ended)
     }

@@ -30,6 +30,7 @@
 
 mod accounting;
 mod clock;
+mod counters;
 pub mod curve;
 mod device;
 mod event;
@@ -46,6 +47,7 @@ mod step_clock;
 
 pub use accounting::Accountant;
 pub use clock::now;
+pub use counters::Counters;
 pub use device::{Counter, Device, Gauge, Kind, Response};
 pub use event::{
     Edge, EnergyReading, Event, Machine, Mark, Outcome, PowerReadings, Scope, Setup, StatusReading, Stop,
@@ -59,7 +61,7 @@ pub use regions::Regions;
 pub use run::{DeviceReport, Energy, Level, Method, Region, RegionTotal, Run, Sharing, Unmarked, Usage};
 pub use sampling::{Measurement, Meter, Options, SharedObserver};
 pub use sensor::{Absent, Detail, Owner, Process, Sensor, SensorError, Status};
-pub use sensors::{Sensors, Sysroot, UnknownSensor};
+pub use sensors::{Sensors, Survey, Sysroot, Trial, UnknownSensor};
 
 /// Measures `work` with every sensor of the node. It may mark regions in the measurement it is given.
 pub fn measure<T>(work: impl FnOnce(&Measurement) -> T) -> (T, Run) {

@@ -32,6 +32,11 @@ pub trait Sensor: Send {
     fn status(&mut self, _detail: Detail) -> Result<Status, SensorError> {
         Err(SensorError::unsupported())
     }
+
+    /// Further readings as names and values, which only a [`Survey`](crate::Survey) asks for.
+    fn details(&mut self) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 /// Why a read gave no value. The sampler tries again, and the time between shows as a gap.

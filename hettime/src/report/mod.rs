@@ -73,7 +73,7 @@ fn shortened(text: &str, most: usize) -> String {
 }
 
 /// A value's cell, empty if there is none.
-fn cell(value: Option<impl ToString>) -> String {
+pub fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 

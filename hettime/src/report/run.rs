@@ -47,9 +47,14 @@ fn times(run: &Run) -> String {
 
 fn counters(run: &Run) -> Option<String> {
     let counts = run.outcome.counters.iter().map(|(name, count)| {
-        format!("{name} {}", count.map_or("unsupported".into(), |count| count.to_string()))
+        format!(
+            "{} {}",
+            name.replace('_', " "),
+            count.map_or("unsupported".into(), |count| count.to_string())
+        )
     });
-    counts.reduce(|line, count| format!("{line}   {count}"))
+    let ratio = run.outcome.instructions_per_cycle().map(|ratio| format!("IPC {ratio:.2}"));
+    counts.chain(ratio).reduce(|line, count| format!("{line}   {count}"))
 }
 
 /// A processor's model without its trademarks and clock.

@@ -11,6 +11,7 @@ mod trace_tests;
 pub use hub::SharedObserver;
 
 use crate::marks::{RegionGuard, process_and_thread};
+use crate::sensors::Closers;
 use crate::{
     Absent, Accountant, Detail, Device, Edge, Event, Kind, Machine, Mark, MarkFiles, Outcome, Run, Sensor,
     Sensors, Setup, Stop, Subject, Sysroot, clock,
@@ -45,6 +46,7 @@ pub struct Meter {
     sensors: Vec<SharedSensor>,
     devices: Vec<Device>,
     absent: Vec<Absent>,
+    closers: Arc<Closers>,
 }
 
 /// The choices for one measurement.
@@ -80,7 +82,14 @@ impl Meter {
             .into_iter()
             .map(|(device, sensor): (_, Box<dyn Sensor>)| (device, Arc::new(sensor.into())))
             .unzip();
-        Self { machine: found.machine, root: found.root, sensors, devices, absent: found.absent }
+        Self {
+            machine: found.machine,
+            root: found.root,
+            sensors,
+            devices,
+            absent: found.absent,
+            closers: Arc::new(found.closers),
+        }
     }
 
     /// The devices that are measured.
@@ -149,7 +158,15 @@ impl Meter {
         }
         let own_cpu_at_start = own_cpu_time();
         hub.hand_in([Event::Start { unix_s: clock::unix_now(), t_s: clock::now() }]);
-        Measurement { hub, devices: self.devices.clone(), awaited, background, began, own_cpu_at_start }
+        Measurement {
+            hub,
+            devices: self.devices.clone(),
+            awaited,
+            background,
+            began,
+            own_cpu_at_start,
+            _closers: self.closers.clone(),
+        }
     }
 
     fn lanes(&self, options: &Options) -> Vec<Lane> {
@@ -221,6 +238,8 @@ pub struct Measurement {
     background: Background,
     began: Seconds,
     own_cpu_at_start: Seconds,
+    /// It may outlive its meter, and the sensors' sessions must last as long.
+    _closers: Arc<Closers>,
 }
 
 impl Measurement {

@@ -1,6 +1,6 @@
 //! The energy of processors without a sensor, from declared watts and measured CPU time.
 
-use super::{Sensors, Sysroot, host};
+use super::{CPU_ESTIMATE, Sensors, Sysroot, host};
 use crate::{Absent, Counter, Device, Kind, Response, Sensor, SensorError, clock};
 use hetcore::machine::DeclaredCpu;
 use hetcore::units::{Joules, Seconds};
@@ -32,18 +32,13 @@ impl Sensor for Estimate {
     }
 }
 
-/// Adds the estimate, unless a sensor covers the processors.
 pub fn add(found: &mut Sensors, declared: Option<DeclaredCpu>) {
-    if found.devices().any(|device| matches!(device.kind, Kind::Cpu | Kind::Module)) {
-        return;
-    }
     match declared {
         Some(declared) => {
-            found.absent.retain(|absent| absent.what != "CPU energy");
             found.add(Estimate { root: found.root.clone(), name: found.machine.cpu.clone(), declared });
         }
         None => found.absent.push(Absent {
-            what: "CPU estimate".into(),
+            what: CPU_ESTIMATE.into(),
             reason: "no power is declared for the processors".into(),
             cure: Some("put idle_w and core_w under [declared.cpu] in the machine file".into()),
             present: true,

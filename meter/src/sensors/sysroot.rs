@@ -60,3 +60,9 @@ pub(crate) fn field<'a>(text: &'a str, key: &str) -> Option<&'a str> {
         .find(|(name, _)| name.trim() == key)
         .map(|(_, value)| value.trim())
 }
+
+/// Whether a file may be read. Opening it could hang, and only a sensor's own thread may wait for that.
+pub(crate) fn check_readable(path: &Path) -> io::Result<()> {
+    use rustix::fs::{Access, AtFlags, CWD, accessat};
+    Ok(accessat(CWD, path, Access::READ_OK, AtFlags::EACCESS)?)
+}
