@@ -47,7 +47,7 @@ impl SensorArgs {
         let counters = self.counters.then(|| Counters::attach(child.pid().as_raw()))?;
         let warning = counters.absent.as_ref().map(|absent| {
             let cure = cell(absent.cure.as_ref().map(|cure| format!(". Cure: {cure}")));
-            format!("events are not counted: {}{cure}", absent.reason)
+            format!("some events are not counted: {}{cure}", absent.reason)
         });
         warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
         Some(counters)

@@ -53,7 +53,7 @@ fn explain(error: &io::Error) -> Absent {
             ("perf_event is forbidden here".into(), Some("start the container with `--cap-add PERFMON`"))
         }
         (io::ErrorKind::NotFound | io::ErrorKind::Unsupported, _) => {
-            ("this processor or virtual machine does not count them all".into(), None)
+            ("this processor or virtual machine has no counters for them".into(), None)
         }
         _ => (format!("perf_event: {error}"), None),
     };

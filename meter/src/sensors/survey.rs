@@ -1,7 +1,7 @@
 //! A closer look at a node's sensors than a measurement can afford: each is tried, and timed.
 
 use super::sysroot::{entries, read_start};
-use super::{Sensors, rapl};
+use super::{CPU_ENERGY, CPU_ESTIMATE, Sensors, rapl};
 use crate::{Absent, Detail, Device, Kind, Sensor, SensorError, clock};
 use hetcore::units::{Celsius, Seconds, Watts};
 use std::sync::mpsc;
@@ -144,12 +144,10 @@ fn unmentioned(found: &Sensors) -> Vec<Absent> {
         absent.push(none("FPGAs, AMD and Intel GPUs", "no driver shows one", None));
     }
     absent.extend(found.asides.iter().cloned());
-    absent.splice(0..0, rapl::explain_routes(found));
-    if !found.covers(Kind::Cpu) {
-        let cure =
-            "declare idle_w and core_w under [declared.cpu] in the machine file, and ask for estimates";
-        absent.push(none(super::CPU_ESTIMATE, "it is made only on request", Some(cure)));
-        absent.retain(|new| found.absent.iter().all(|old| old.what != new.what));
+
+    if !found.covers(Kind::Cpu) && found.absent.iter().all(|absent| absent.what != CPU_ESTIMATE) {
+        let cure = "declare idle_w and core_w under [declared.cpu] in the machine file, and add --estimate";
+        absent.push(none(CPU_ESTIMATE, "it is made only on request", Some(cure)));
     }
     absent
 }
@@ -160,6 +158,8 @@ impl Sensors {
         let deadline = Instant::now() + PATIENCE;
         let mut absent = self.absent.clone();
         if !self.is_narrowed {
+            let after_cpu = absent.iter().take_while(|absent| absent.what == CPU_ENERGY).count();
+            absent.splice(after_cpu..after_cpu, rapl::explain_routes(&self));
             absent.extend(unmentioned(&self));
         }
 

@@ -77,6 +77,11 @@ fn a_meter_on_a_metered_device_is_never_counted_beside_it() {
         let sensors = meter(&tree, "echo 50", &format!("unit = 'W'\ncovers = 'fpga'\ncontains = {contains}"));
         assert_near(play(sensors, 10, |_| {}).energy.energy_j, joules);
     }
+    let grace = Tree::of("grace-hopper");
+    for contains in ["", "contains = ['cpu0']"] {
+        let sensors = meter(&grace, "echo 50", &format!("unit = 'W'\ncovers = 'cpu'\n{contains}"));
+        assert_near(play(sensors, 10, |_| {}).energy.energy_j, 2100.0);
+    }
     let processors = Tree::of("xeon-9242");
     assert_eq!(
         listing(meter(&processors, "echo 50", "unit = 'W'\ncovers = 'cpu'"))[1],

@@ -115,7 +115,10 @@ impl Command {
 
 /// The ids of the devices that a meter includes, which must not be counted beside it.
 fn contents(found: &Sensors, meter: &ExternalMeter, kind: Kind) -> Result<Vec<String>, Absent> {
-    let alike = found.devices().filter(|device| device.kind == kind && device.meters_energy());
+    let alike = found
+        .devices()
+        .filter(|device| [kind, Kind::Module].contains(&device.kind) && device.meters_energy());
+    let has_module = found.covers(Kind::Module);
     let alike: Vec<String> =
         alike.filter(|device| device.source != SOURCE).map(|device| device.id.clone()).collect();
     let refuse = |reason, cure: &str| {
@@ -130,11 +133,13 @@ fn contents(found: &Sensors, meter: &ExternalMeter, kind: Kind) -> Result<Vec<St
             None => Ok(named.clone()),
         },
         (None, Kind::Node | Kind::Part) => Ok(Vec::new()),
-        (None, Kind::Gpu | Kind::Fpga) if !alike.is_empty() => refuse(
+        // There is one set of processors and one memory, so a meter for them includes what is known of them.
+        (None, Kind::Cpu | Kind::Dram) if !has_module => Ok(alike),
+        (None, _) if alike.is_empty() => Ok(alike),
+        (None, _) => refuse(
             format!("it may measure {} a second time", alike.join(" or ")),
             "list what it includes as contains = [...] in the machine file, which may be nothing",
         ),
-        (None, _) => Ok(alike),
     }
 }
 
@@ -162,6 +167,10 @@ pub fn add(found: &mut Sensors, meter: &ExternalMeter) {
             ..Response::default()
         },
         slow: true,
+        within: found
+            .devices()
+            .filter(|device| inside.contains(&device.id))
+            .find_map(|device| device.within.clone().filter(|outer| !inside.contains(outer))),
         // The command is not shown, since it may hold a password.
         ..Device::new(&meter.id, "external meter", kind, SOURCE)
     };

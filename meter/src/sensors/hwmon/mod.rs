@@ -101,9 +101,7 @@ impl<'a> Search<'a> {
             let absent = Absent {
                 what: format!("{} energy", device.id),
                 reason: format!("cannot read {file}: {}", error.kind()),
-                cure: (error.kind() == ErrorKind::PermissionDenied).then(|| {
-                    format!("sudo chmod a+r {}/*", channel.file.parent().unwrap_or(&chip.folder).display())
-                }),
+                cure: (error.kind() == ErrorKind::PermissionDenied).then(|| format!("sudo chmod a+r {file}")),
                 present: row.kind.is_component(),
             };
             return self.barred.push((device.id, absent));

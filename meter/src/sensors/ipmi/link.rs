@@ -137,9 +137,11 @@ fn explain(error: Option<ActivationError>) -> (&'static str, Option<Duration>) {
     use V2_0ActivationError as Step;
     match error {
         // More tries would only get the account locked.
-        Some(ActivationError::V2_0(Step::ServerAuthenticationFailed)) => {
-            ("the BMC refused the user or the password; correct them in the machine file", None)
-        }
+        Some(ActivationError::V2_0(Step::ServerAuthenticationFailed)) => (
+            "the BMC refused the user or the password; correct them in the machine file, or for an account \
+             that is no administrator's, use ipmitool in a [[meter]]",
+            None,
+        ),
         None
         | Some(
             ActivationError::PongReceive(_)
@@ -167,6 +169,10 @@ impl Link {
             Self { endpoint, shared: shared.clone(), last_answer: Instant::now(), refusal: None },
             Closer(shared),
         )
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.shared.connection.lock().is_some()
     }
 
     fn check_open(&self) -> Result<(), SensorError> {

@@ -151,6 +151,10 @@ impl Sensor for Bmc {
     }
 
     fn status(&mut self, _detail: Detail) -> Result<Status, SensorError> {
+        // A second wait for a silent BMC would keep back the news of the first.
+        if !self.link.is_connected() {
+            return Ok(Status::default());
+        }
         let degrees = self.thermometer()?.map(|record| record.read(&mut self.link)).transpose()?;
         Ok(Status { temperature_c: degrees.map(Celsius), ..Status::default() })
     }

@@ -201,3 +201,37 @@ impl Repository {
         Err(SensorError(format!("the BMC does not list its sensors (completion code {code:#04x})")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A temperature sensor with these bytes for its format, its linearization and its factors.
+    fn record(format: u8, linearization: u8, factors: [u8; 6]) -> Option<Record> {
+        let mut bytes = [0; NAME];
+        (bytes[FORMAT], bytes[UNIT], bytes[23]) = (format, 1, linearization);
+        bytes[24..30].copy_from_slice(&factors);
+        Record::parse(&bytes)
+    }
+
+    #[test]
+    fn negative_readings_follow_their_format() {
+        let value = |format| record(format, 0, [1, 0, 0, 0, 0, 0]).unwrap().value(0xfa);
+        assert_eq!([0x00, 0x40, 0x80].map(value), [Some(250.0), Some(-5.0), Some(-6.0)]);
+    }
+
+    #[test]
+    fn exponents_may_be_negative() {
+        assert_eq!(record(0, 0, [2, 0, 50, 0, 0, 0x1f]).unwrap().value(3), Some(110.0));
+    }
+
+    #[test]
+    fn what_is_no_plain_number_is_no_reading() {
+        let (not_numeric, percentage, per_second) = (0xc0, 0x01, 0x18);
+        assert!(
+            [not_numeric, percentage, per_second].iter().all(|&format| record(format, 0, [1; 6]).is_none())
+        );
+        assert_eq!(record(0, 0x70, [1, 0, 0, 0, 0, 0]).unwrap().value(3), None);
+        assert_eq!(record(0, 7, [1, 0, 0, 0, 0, 0]).unwrap().value(0), None);
+    }
+}

@@ -218,7 +218,7 @@ pub fn discover(found: &mut Sensors) {
     found.absent.extend(counters.incomplete.map(|refusal| refusal.absent(CPU_ENERGY)));
 }
 
-/// Where no route was taken, what stands in the way of each.
+/// Where no route was taken, what stands in the way of each, unless that is no news.
 pub fn explain_routes(found: &Sensors) -> Vec<Absent> {
     if found.devices().any(|device| ROUTES.iter().any(|route| route.source == device.source)) {
         return Vec::new();
@@ -232,7 +232,9 @@ pub fn explain_routes(found: &Sensors) -> Vec<Absent> {
             let seen = if life == Life::Moving { "yet it moved" } else { "it stood still" };
             refusal.reason += &format!(" ({seen} when watched for {})", Seconds::from(LONG_LOOK));
         }
-        Some(Absent { present: false, ..refusal.absent(format!("RAPL through {}", route.source)) })
+        let is_said = found.absent.iter().any(|absent| absent.reason == refusal.reason);
+        let is_news = !is_said && (refusal.exists || refusal.cure.is_some());
+        is_news.then(|| Absent { present: false, ..refusal.absent(format!("RAPL through {}", route.source)) })
     };
     ROUTES.iter().filter_map(explain).collect()
 }
