@@ -334,7 +334,13 @@ impl Channel {
         }
         let cause = self.problem.as_deref();
         if self.method().is_none() {
-            let dead = if self.device.counter.is_some() { "the counter never moved" } else { "it reads 0 W" };
+            let dead = match self.device.counter {
+                Some(counter) if self.device.slow && run.length < 2.0 * counter.update_period_s.0 => {
+                    "the run was too short for its counter"
+                }
+                Some(_) => "the counter never moved",
+                None => "it reads 0 W",
+            };
             let otherwise = if self.heard_at.is_some() { dead } else { "it gave no reading during the run" };
             return (Some(cause.unwrap_or(otherwise).to_owned()), None);
         }

@@ -88,3 +88,10 @@ fn a_meter_on_a_metered_device_is_never_counted_beside_it() {
         "cpu0-die1 Cpu in wall 1 J"
     );
 }
+
+#[test]
+fn a_slow_counter_is_not_called_dead_after_a_short_run() {
+    let tree = Tree::of("acpi-server");
+    let run = play(meter(&tree, "echo 17", "unit = 'J'\nperiod = '10s'"), 1, |_| {});
+    assert_eq!(run.sensor("wall").unwrap().problem.as_deref(), Some("the run was too short for its counter"));
+}
