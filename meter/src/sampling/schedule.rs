@@ -102,6 +102,8 @@ impl Schedule {
         let period = match (part, log, self.pace.period) {
             (Part::Energy, Some(_), _) => LOGGED_COUNTER_PERIOD_S,
             (Part::Power, Some(log), period) => period.map_or(log, |period| period.0.min(log)),
+            // Intel's GPU drivers extend a narrow register only when it is read.
+            (Part::Energy, None, Some(period)) => period.0.min(LOGGED_COUNTER_PERIOD_S),
             (_, _, Some(period)) => period.0,
             (Part::Energy, None, None) => growing(COUNTER_PERIOD_S),
             (Part::Power, None, None) => GAUGE_PERIOD_S,
@@ -180,5 +182,20 @@ impl Schedule {
     /// program, so its status would say nothing of the run.
     pub fn is_read_last(&self, part: Part) -> bool {
         self.has(part) && (part != Part::Status || self.device.kind == Kind::Host)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_is_read_every_few_minutes_whatever_period_was_chosen() {
+        let card = Device {
+            counter: Some(crate::Counter::default()),
+            ..Device::new("gpu0", "", Kind::Gpu, "hwmon")
+        };
+        let pace = Pace { period: Some(Seconds(3600.0)), ..Pace::default() };
+        assert!(Schedule::new(&card, pace, 0.0).longest_period() < Seconds(240.0));
     }
 }
