@@ -1,7 +1,7 @@
 //! One row of `results.csv`. `docs/results.md` describes each column.
 
 use crate::crew::HOST;
-use crate::energy::{Cost, Readings, Supply};
+use crate::energy::{Cost, Readings, Supply, is_estimate};
 use crate::protocol::{Figures, Measured, Window};
 use crate::repeat::Goal;
 use crate::table::Record;
@@ -92,6 +92,8 @@ pub struct Row {
     pub hotspot_error_s: Option<Seconds>,
     pub repeats: Option<usize>,
     pub outliers: Option<usize>,
+    pub rounds: Option<u8>,
+    pub slowest_round_s: Option<Seconds>,
     pub throttled: Option<bool>,
     pub busy_cores: Option<f64>,
     pub launches: Option<u64>,
@@ -152,9 +154,7 @@ impl Row {
     }
 
     pub fn is_estimated(&self) -> bool {
-        [&self.energy_source, &self.host_energy_source]
-            .iter()
-            .any(|source| source.contains(crate::energy::ESTIMATED))
+        [&self.energy_source, &self.host_energy_source].iter().any(|source| is_estimate(source))
     }
 
     /// The device's energy, with the host's where that is known and another.
@@ -162,7 +162,27 @@ impl Row {
         self.energy_j.map(|device| device + self.host_energy_j.unwrap_or_default())
     }
 
-    pub fn add_note(&mut self, note: &str) {
+    /// This row, which is still blank, with the reason why it has no figures.
+    pub fn failed(&self, status: Status, cause: &str) -> Self {
+        Self { status, note: cause.into(), ..self.clone() }
+    }
+
+    /// The result of all rounds so far, if this is the latest: the fastest, unless this one failed.
+    pub fn after(self, earlier: Option<&Self>) -> Self {
+        match earlier {
+            _ if !self.verified => self,
+            None => Self { rounds: Some(1), ..self },
+            Some(earlier) => {
+                let slowest =
+                    [self.hotspot_s, earlier.hotspot_s, earlier.slowest_round_s].into_iter().flatten();
+                let slowest_round_s = slowest.max_by(|a, b| a.0.total_cmp(&b.0));
+                let fastest = if self.hotspot_s < earlier.hotspot_s { self } else { earlier.clone() };
+                Self { rounds: Some(earlier.rounds.unwrap_or(1) + 1), slowest_round_s, ..fastest }
+            }
+        }
+    }
+
+    fn add_note(&mut self, note: &str) {
         if !self.note.contains(note) {
             self.note = [self.note.as_str(), note].join(if self.note.is_empty() { "" } else { "; " });
         }
@@ -243,6 +263,14 @@ pub fn notes(Measured { window, timing, .. }: &Measured, goal: &Goal) -> Vec<Str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_fastest_round_counts_but_no_failure_is_hidden() {
+        let round = |time| Row { verified: true, hotspot_s: Some(Seconds(time)), ..Row::default() };
+        let row = round(2.0).after(Some(&round(1.0).after(Some(&round(3.0).after(None)))));
+        assert_eq!(row, Row { rounds: Some(3), slowest_round_s: Some(Seconds(3.0)), ..round(1.0) });
+        assert_eq!(Row::default().failed(Status::Wrong, "").after(Some(&row)).status, Status::Wrong);
+    }
 
     #[test]
     fn the_energy_saving_needs_the_same_devices_on_both_sides() {

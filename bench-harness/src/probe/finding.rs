@@ -1,6 +1,7 @@
 //! One row of `probe.csv`, and how findings are shown. `docs/probe.md` describes each column.
 
 use super::Group;
+use crate::energy::is_estimate;
 use crate::report::grid::{Grid, cell, digits, prefixed};
 use crate::table::Record;
 use hetcore::units::{Bytes, Joules, Seconds, Watts};
@@ -91,8 +92,7 @@ impl Finding {
 /// The findings of one device.
 pub fn grid(findings: &[&Finding]) -> Grid {
     let lines = findings.iter().map(|finding| {
-        let label =
-            if finding.energy_source.contains(crate::energy::ESTIMATED) { " (estimated)" } else { "" };
+        let label = if is_estimate(&finding.energy_source) { " (estimated)" } else { "" };
         let energy = |energy: Option<Joules>| {
             cell(energy.map(|energy| prefixed(energy.0, &format!("J/{}", finding.per))))
         };

@@ -127,7 +127,7 @@ pub fn run(options: &cli::Probe) -> Result<bool> {
 
 struct Prober<'a> {
     method: &'a Method,
-    energy: &'a Energy<'a>,
+    energy: &'a Energy,
     device: &'a Device,
     crew: Crew,
 }

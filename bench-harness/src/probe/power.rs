@@ -3,7 +3,7 @@
 use super::experiments::Designer;
 use super::finding::Finding;
 use super::{Group, Prober};
-use crate::energy::{Draw, Session};
+use crate::energy::{Draw, Session, is_estimate};
 use crate::protocol::{Probed, Task};
 use crate::repeat::Goal;
 use anyhow::Result;
@@ -17,9 +17,7 @@ const NEAR: f64 = 0.05;
 impl Prober<'_> {
     pub(super) fn power_states(&mut self) -> Result<Vec<Finding>> {
         let supply = self.energy.supply(Some(self.device));
-        let Some(idle) =
-            supply.device.idle.filter(|_| !supply.device.source().contains(crate::energy::ESTIMATED))
-        else {
+        let Some(idle) = supply.device.idle.filter(|_| !is_estimate(&supply.device.source())) else {
             return Ok(vec![Finding {
                 note: "the device has no sensor".into(),
                 ..self.blank(Group::Power, "idle")

@@ -2,6 +2,7 @@
 
 use super::grid::{Grid, cell, digits, prefixed};
 use super::series::{self, BreakEven, Workload};
+use crate::energy::is_estimate;
 use crate::row::Row;
 use hetcore::units::{Joules, Quantity};
 
@@ -155,6 +156,6 @@ fn ratio(row: &Row, ratio: Option<f64>) -> String {
 }
 
 fn energy(energy: Option<Joules>, error: Option<Joules>, source: &str) -> String {
-    let label = if source.contains(crate::energy::ESTIMATED) { " (estimated)" } else { "" };
+    let label = if is_estimate(source) { " (estimated)" } else { "" };
     cell(energy.map(|energy| energy.with_error(error.unwrap_or_default()) + label))
 }

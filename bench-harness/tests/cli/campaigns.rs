@@ -74,6 +74,11 @@ fn a_rerun_measures_only_what_is_missing_or_changed() {
         number(&after[2], "hotspot_s") / number(&after[3], "hotspot_s"),
     );
 
+    assert_has(&output(&mut folder.campaign("own.toml --rounds 3"), 0), "[8/8]");
+    for (row, first) in folder.rows().iter().zip(&after) {
+        assert!(row["rounds"] == "3" && number(row, "hotspot_s") <= number(first, "hotspot_s"));
+    }
+
     folder.write("own.cl", &format!("{KERNEL} // changed"));
     assert_has(&output(&mut folder.campaign("own.toml"), 0), "[4/4]");
     assert_has(&output(&mut folder.campaign("own.toml --fresh --sizes 64"), 0), "[2/2]");

@@ -51,3 +51,19 @@ fn a_calls_energy_is_the_windows_power_times_its_time() {
         assert_has(&folder.read(&format!("out/plots/{plot}.svg")), "cpu0");
     }
 }
+
+#[test]
+fn declared_power_is_used_only_on_request_and_labelled() {
+    let folder = Folder::new();
+    folder.write("machine.toml", "[declared.cpu]\nidle_w = 40\ncore_w = 0");
+    folder.write("root/proc/stat", "cpu  100 0 100 1000 0 0 0 0 0 0\n");
+    output(&mut folder.campaign("own.toml --sizes 64"), 0);
+    assert!(folder.rows().iter().all(|row| row["energy_j"].is_empty()));
+
+    assert_has(&output(&mut folder.campaign("own.toml --sizes 64 --estimate"), 0), "J (estimated)");
+    for row in folder.rows() {
+        assert_eq!([&row["energy_source"], &row["energy_error_j"]], ["estimated:cpu", ""]);
+        assert!((20.0..80.0).contains(&(number(&row, "energy_j") / number(&row, "hotspot_s"))), "{row:?}");
+    }
+    assert_has(&folder.read("out/plots/own.energy.svg"), "cpu0 (estimated)");
+}

@@ -1,0 +1,111 @@
+//! Measures a campaign's rows and writes each as it finishes.
+
+use super::plan::{Case, Run};
+use crate::crew::{Crew, Failure};
+use crate::energy::Energy;
+use crate::progress::Progress;
+use crate::protocol::{Outcome, RowTask, Task};
+use crate::repeat::Goal;
+use crate::results::Journal;
+use crate::row::{Row, Status};
+use crate::{cli, report};
+use anyhow::{Context, Result};
+use hetruntime::{DeviceKind, Type};
+use std::fs::File;
+use std::os::fd::AsRawFd;
+
+pub struct Bench<'a> {
+    options: &'a cli::Run,
+    energy: &'a Energy,
+    journal: &'a Journal,
+    crew: Crew,
+    progress: Progress,
+    /// The right outputs of the present case. The file has no name, so that no way of ending leaves it behind.
+    reference: File,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(options: &'a cli::Run, energy: &'a Energy, journal: &'a Journal, rows: usize) -> Result<Self> {
+        let reference = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
+        Ok(Self {
+            options,
+            energy,
+            journal,
+            crew: Crew::new(options.method.timeout),
+            progress: Progress::new(rows),
+            reference,
+        })
+    }
+
+    /// Measures those of a case's rows that have not had this round.
+    pub fn measure_case(&mut self, case: &mut Case, round: u8) -> Result<()> {
+        let due: Vec<_> = (0..case.runs.len()).filter(|&index| case.runs[index].rounds < round).collect();
+        let Some(&first) = due.first() else { return Ok(()) };
+        // The baseline runs even if it is not due, for the reference.
+        let baseline = self.measure(case, &case.runs[0], first == 0)?;
+        let has_reference = baseline.verified;
+        if first == 0 || !has_reference {
+            self.finish(case, 0, baseline)?;
+        }
+        for index in due.into_iter().filter(|&index| index > 0) {
+            let run = &case.runs[index];
+            let row = if has_reference {
+                self.measure(case, run, true)?
+            } else {
+                self.progress.begin(&run.blank.label());
+                run.blank.failed(Status::Skipped, "the baseline gave no reference")
+            };
+            self.finish(case, index, row)?;
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, case: &Case, run: &Run, is_timed: bool) -> Result<Row> {
+        let mut row = run.blank.clone();
+        self.progress.begin(&row.label());
+        let buffers = &case.manifest.variants[run.variant].program.buffers;
+        if run.device.is_some_and(|device| !device.has_double)
+            && buffers.iter().any(|buffer| buffer.element == Type::Double)
+        {
+            return Ok(row.failed(Status::Unsupported, "the device has no `double`"));
+        }
+        let supply = self.energy.supply(run.device);
+        let goal = Goal::of(&self.options.method, supply.shortest_window());
+        let task = Task::Row(RowTask {
+            source: case.source.clone(),
+            digest: case.manifest.digest.clone(),
+            variant: run.variant,
+            size: case.size,
+            device: run.device.cloned(),
+            transfers: self.options.transfers.filter(|_| !row.is_baseline()),
+            reference: format!("/proc/{}/fd/{}", std::process::id(), self.reference.as_raw_fd()).into(),
+            is_reference: row.is_baseline(),
+            goal: is_timed.then_some(goal),
+        });
+        Ok(match self.crew.measure(&row.device, &task, self.energy, &supply)? {
+            Ok((Outcome::Right(figures), readings)) => {
+                row.record(&figures, &goal, &supply, &readings);
+                row
+            }
+            Ok((Outcome::Wrong(difference), _)) => {
+                // It may have written anywhere.
+                self.crew.dismiss(&row.device);
+                row.failed(Status::Wrong, &difference)
+            }
+            Err(Failure { status, cause }) => row.failed(status, &cause),
+        })
+    }
+
+    fn finish(&mut self, case: &mut Case, index: usize, row: Row) -> Result<()> {
+        let run = &mut case.runs[index];
+        let mut row = row.after(run.result.as_ref());
+        // What failed once is not tried again, as a later success would hide it.
+        run.rounds = row.rounds.unwrap_or(u8::MAX);
+        let shares_host = run.device.is_none_or(|device| device.kind == DeviceKind::Cpu);
+        let baseline = case.runs[0].result.clone().filter(|_| index > 0).unwrap_or_else(|| row.clone());
+        row.compare_with(&baseline, shares_host);
+        row.finished_unix_ms = std::time::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as u64);
+        self.progress.end(&report::outcome(&row), !row.verified);
+        self.journal.add(case.runs[index].result.insert(row))
+    }
+}
