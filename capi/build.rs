@@ -1,0 +1,6 @@
+//! Gives the shared library the name that it is installed under.
+
+fn main() {
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libhetmeter.so.0");
+    println!("cargo::rerun-if-changed=build.rs");
+}

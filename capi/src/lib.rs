@@ -1,0 +1,4 @@
+//! The C library, `libhetmeter`. Its header is generated from these sources.
+
+mod measuring;
+mod results;
