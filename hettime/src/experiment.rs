@@ -3,14 +3,14 @@
 use crate::cli::{Cli, Metric};
 use crate::outputs::Outputs;
 use crate::plan::Command;
-use crate::process::{Child, Ended, Signals};
-use crate::results::Results;
+use crate::process::{Child, Ended, Signals, exec_status};
+use crate::results::{Results, label};
 use crate::summary::Series;
 use anyhow::Result;
-use hetcore::text::printable;
 use hetcore::units::Fraction;
 use hetmeter::{Counters, MarkFiles, Meter, Options, Outcome, Subject};
 use indicatif::{ProgressBar, ProgressStyle};
+use std::io;
 use std::time::Duration;
 
 /// The rounds of a comparison or a gate, unless the user chose.
@@ -27,6 +27,7 @@ pub struct Experiment<'a> {
     results: Results,
     /// The outcome that `hettime` ends with: the first failed run's.
     failure: Option<Outcome>,
+    unrunnable: bool,
     check: &'a dyn Fn(&Meter) -> Result<()>,
 }
 
@@ -34,7 +35,7 @@ pub struct Experiment<'a> {
 pub struct Ending {
     pub results: Results,
     pub failure: Option<Outcome>,
-    /// The command could not be run, so there is nothing to report.
+    /// The command could not be run, and the user has been told.
     pub unrunnable: bool,
 }
 
@@ -46,7 +47,16 @@ impl<'a> Experiment<'a> {
         check: &'a dyn Fn(&Meter) -> Result<()>,
     ) -> Result<Self> {
         let results = Results { counts_failures: cli.repeats.ignore_failure, ..Results::default() };
-        Ok(Self { cli, outputs, signals: Signals::take()?, meter: None, results, failure: None, check })
+        Ok(Self {
+            cli,
+            outputs,
+            signals: Signals::take()?,
+            meter: None,
+            results,
+            failure: None,
+            unrunnable: false,
+            check,
+        })
     }
 
     fn meter(&mut self) -> Result<&mut Meter> {
@@ -61,29 +71,28 @@ impl<'a> Experiment<'a> {
         Ok(self.meter.insert(meter))
     }
 
-    fn options(&mut self, subject: Subject, mark_files: Option<MarkFiles>) -> Result<Options> {
-        // The sensors come first: if they are refused, an older recording must stay.
-        self.meter()?;
-        Ok(Options {
+    fn options(&self, subject: Subject, mark_files: Option<MarkFiles>) -> Options {
+        Options {
             subject,
             period: self.cli.period.map(Into::into),
             region_totals_only: !self.outputs.lists_regions(),
-            observers: self.outputs.observers()?,
+            observers: self.outputs.observers(),
+            tended: mark_files.is_some(),
             mark_files,
             ..Options::default()
-        })
+        }
     }
 
     fn measure_idle(&mut self, time: Duration) -> Result<()> {
-        let options = self.options(Subject { idle: true, ..Subject::default() }, None)?;
+        let options = self.options(Subject { idle: true, ..Subject::default() }, None);
         let measurement = self.meter()?.start_with(options);
         self.signals.stops_within(time);
         self.results.add(measurement.finish());
         Ok(())
     }
 
-    /// Runs a command once, and tells how it ended.
-    fn run(&mut self, command: &Command, measured: bool) -> Result<Ended> {
+    /// Runs a command once, and tells how it ended or why it cannot be run.
+    fn run(&mut self, command: &Command, measured: bool) -> Result<io::Result<Outcome>> {
         let marks = MarkFiles::create().inspect_err(|error| {
             crate::complain(format_args!(
                 "regions cannot be marked ({error}); set TMPDIR to a folder that can be written"
@@ -100,17 +109,17 @@ impl<'a> Experiment<'a> {
         self.signals.watch_group();
         if !measured {
             self.meter()?;
-            child.release();
-            return Ok(self.signals.attend(&mut child, || None));
+            return Ok(child.release().map(|()| self.signals.attend(&mut child, || None).outcome));
         }
-        let options = self.options(command.subject.clone(), marks)?;
+        let options = self.options(command.subject.clone(), marks);
         let counters = self.cli.sensing.attach_counters(&child, &mut self.results.warnings);
-        let mut measurement = self.meter()?.start_with(Options { tended: true, ..options });
-        child.release();
-        let mut ended = self.signals.attend(&mut child, || measurement.tend());
-        ended.outcome.counters = counters.map(Counters::read).unwrap_or_default();
-        self.results.add(measurement.finish_child(ended.at, ended.outcome.clone()));
-        Ok(ended)
+        let mut measurement = self.meter()?.start_with(options);
+        Ok(child.release().map(|()| {
+            let Ended { at, mut outcome } = self.signals.attend(&mut child, || measurement.tend());
+            outcome.counters = counters.map(Counters::read).unwrap_or_default();
+            self.results.add(measurement.finish_child(at, outcome.clone()));
+            outcome
+        }))
     }
 
     /// The widest confidence interval among the commands, as a part of its mean.
@@ -134,73 +143,62 @@ impl<'a> Experiment<'a> {
         })
     }
 
-    /// Runs the warm-up and the measured rounds, and tells whether a command could not be run.
-    fn run_rounds(&mut self, commands: &[Command]) -> Result<bool> {
-        let (warmup, rounds) = (self.cli.repeats.warmup.unwrap_or(0), self.rounds(commands.len()));
-        let total = u64::from(warmup + rounds) * commands.len() as u64;
-        let progress = (total > 1).then(|| progress_bar(total));
-        for round in 0..warmup + rounds {
-            let done = round.saturating_sub(warmup);
-            let reached = self
-                .cli
-                .repeats
-                .precision
-                .filter(|_| done >= PRECISION_ROUNDS.0)
-                .zip(self.precision_if_wanted());
-            if reached.is_some_and(|(wanted, reached)| reached <= wanted) {
-                break;
+    /// Runs a command as one of a series, and tells whether the series goes on.
+    fn step(&mut self, command: &Command, measured: bool) -> Result<bool> {
+        let outcome = match self.run(command, measured)? {
+            Ok(outcome) if outcome.exit_code == Some(0) || self.cli.repeats.ignore_failure => {
+                return Ok(true);
             }
-            // Each round starts one command later, so that none always runs on what another left behind.
-            for command in
-                commands.iter().cycle().skip(done as usize % commands.len().max(1)).take(commands.len())
-            {
-                if let Some(progress) = &progress {
-                    progress.set_message(match reached {
-                        _ if round < warmup => "warming up".into(),
-                        Some((_, reached)) => format!("± {}", Fraction(reached)),
-                        None => String::new(),
-                    });
-                    if self.signals.stops_within(Duration::ZERO) {
-                        return Ok(false);
-                    }
-                }
-                let ended = self.run(command, round >= warmup)?;
-                if let Some(error) = &ended.exec_error {
-                    crate::complain(format_args!(
-                        "cannot run {}: {error}",
-                        printable(&command.arguments[0].to_string_lossy())
-                    ));
-                }
-                let failed =
-                    ended.outcome.exit_code != Some(0) && !(self.cli.repeats.ignore_failure && total > 1);
-                if failed || ended.exec_error.is_some() {
-                    if round < warmup {
-                        self.results.warnings.push(format!(
-                            "a warm-up run of {} failed",
-                            crate::results::label(&command.subject)
-                        ));
-                    }
-                    self.failure = Some(ended.outcome);
-                    return Ok(ended.exec_error.is_some());
-                }
-                if let Some(progress) = &progress {
-                    self.outputs.checkpoint(&self.results);
-                    progress.inc(1);
-                }
+            Ok(outcome) => outcome,
+            Err(error) => {
+                crate::complain(format_args!("cannot run {}: {error}", command.arguments[0].display()));
+                self.unrunnable = true;
+                Outcome { exit_code: Some(exec_status(&error)), ..Outcome::default() }
             }
+        };
+        if !measured {
+            self.results.warnings.push(format!("a warm-up run of {} failed", label(&command.subject)));
         }
+        self.failure = Some(outcome);
         Ok(false)
     }
 
-    fn precision_if_wanted(&self) -> Option<f64> {
-        self.cli.repeats.precision.and_then(|_| self.precision())
+    /// Runs the warm-up and the measured rounds.
+    fn run_rounds(&mut self, commands: &[Command]) -> Result<()> {
+        let (warmup, rounds) = (self.cli.repeats.warmup.unwrap_or(0), self.rounds(commands.len()));
+        if let ([command], 1) = (commands, warmup + rounds) {
+            return self.step(command, true).map(drop);
+        }
+        let progress = progress_bar(u64::from(warmup + rounds) * commands.len() as u64);
+        for round in 0..warmup + rounds {
+            let done = round.saturating_sub(warmup);
+            let wanted = self.cli.repeats.precision.filter(|_| done >= PRECISION_ROUNDS.0);
+            progress.set_message(match wanted.and_then(|wanted| Some((wanted, self.precision()?))) {
+                Some((wanted, reached)) if reached <= wanted => break,
+                Some((_, reached)) => format!("± {}", Fraction(reached)),
+                None if round < warmup => "warming up".into(),
+                None => String::new(),
+            });
+            // Each round starts one command later, so that none always runs on what another left behind.
+            let first = done as usize % commands.len().max(1);
+            for command in commands.iter().cycle().skip(first).take(commands.len()) {
+                if self.signals.stops_within(Duration::ZERO) || !self.step(command, round >= warmup)? {
+                    return Ok(());
+                }
+                self.outputs.checkpoint(&self.results);
+                progress.inc(1);
+            }
+        }
+        Ok(())
     }
 
     pub fn conduct(mut self, commands: &[Command]) -> Result<Ending> {
         if let Some(time) = self.cli.repeats.idle {
             self.measure_idle(time)?;
         }
-        let unrunnable = self.signals.stop.is_none() && self.run_rounds(commands)?;
+        if self.signals.stop.is_none() {
+            self.run_rounds(commands)?;
+        }
         if let Some(wanted) = self
             .cli
             .repeats
@@ -220,7 +218,7 @@ impl<'a> Experiment<'a> {
             interrupted: true,
             ..Outcome::default()
         });
-        Ok(Ending { results: self.results, failure: stopped.or(self.failure), unrunnable })
+        Ok(Ending { results: self.results, failure: stopped.or(self.failure), unrunnable: self.unrunnable })
     }
 }
 

@@ -11,6 +11,7 @@ mod load;
 mod outputs;
 mod plan;
 mod process;
+mod recording;
 mod report;
 mod results;
 mod sensors;
@@ -26,6 +27,7 @@ use hetmeter::Meter;
 use outputs::Outputs;
 use std::ffi::c_int;
 use std::io::{Write, stderr, stdout};
+use std::os::fd::AsRawFd;
 
 /// The exit status for a failure of `hettime` itself, as `env` and `timeout` have it.
 const OWN_FAILURE: i32 = 125;
@@ -58,7 +60,7 @@ fn run(cli: &Cli) -> Result<i32> {
             unrunnable: false,
         }
     };
-    if unrunnable && results.runs.len() <= 1 {
+    if unrunnable && results.runs.is_empty() {
         return Ok(failure.and_then(|outcome| outcome.exit_code).unwrap_or(OWN_FAILURE));
     }
     if let Some(gate) = &gate {
@@ -86,6 +88,10 @@ fn run(cli: &Cli) -> Result<i32> {
 #[cfg_attr(not(test), unsafe(no_mangle))]
 #[cfg_attr(test, allow(dead_code))]
 extern "C" fn main() -> c_int {
+    // A closed stream stays closed for the command, and no file of ours must take its number.
+    let placeholders = std::iter::repeat_with(|| std::fs::File::open("/dev/null")).map_while(Result::ok);
+    let _closed_streams: Vec<_> =
+        placeholders.take_while(|file| file.as_raw_fd() <= libc::STDERR_FILENO).collect();
     let status = match Cli::try_parse().map(|cli| run(&cli)) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {

@@ -2,11 +2,11 @@
 //! replaced only by a whole new one.
 
 use crate::cli::Cli;
+use crate::recording::Recording;
 use crate::results::Results;
 use crate::{cluster, report};
 use anyhow::{Context, Result, bail};
 use hetmeter::SharedObserver;
-use hetmeter::recording::Recorder;
 use std::fs::{File, Metadata};
 use std::io::{BufWriter, ErrorKind, Write};
 use std::os::fd::AsFd;
@@ -95,7 +95,7 @@ impl Target {
 
 impl Drop for Target {
     fn drop(&mut self) {
-        if self.fresh {
+        if self.fresh && self.file.metadata().is_ok_and(|metadata| metadata.len() == 0) {
             let _ = std::fs::remove_file(&self.path);
         }
     }
@@ -103,7 +103,7 @@ impl Drop for Target {
 
 pub struct Outputs {
     targets: Vec<Target>,
-    recorder: Option<Arc<Mutex<Recorder<File>>>>,
+    recording: Option<Arc<Mutex<Recording>>>,
     next_checkpoint: Instant,
 }
 
@@ -121,7 +121,7 @@ impl Outputs {
         let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
         let inputs = cli.report.iter().chain(&cli.gate.baseline);
         let mut taken: Vec<_> = inputs.filter_map(|input| input.metadata().ok()).map(identity).collect();
-        let mut targets = Vec::new();
+        let (mut targets, mut recording) = (Vec::new(), None);
         for (format, path) in wanted {
             let Some(path) = path else { continue };
             let target = Target::open(format, path)?;
@@ -133,9 +133,13 @@ impl Outputs {
                 );
             }
             taken.push(file);
+            if format == Format::Recording {
+                recording =
+                    Some(Arc::new(Mutex::new(Recording::new(target.file.try_clone()?, target.replaceable))));
+            }
             targets.push(target);
         }
-        Ok(Self { targets, recorder: None, next_checkpoint: Instant::now() })
+        Ok(Self { targets, recording, next_checkpoint: Instant::now() })
     }
 
     /// Whether each occurrence of a region is wanted.
@@ -144,19 +148,8 @@ impl Outputs {
     }
 
     /// Who is to be told the events of the run that starts now.
-    pub fn observers(&mut self) -> Result<Vec<SharedObserver>> {
-        if let Some(target) = self
-            .targets
-            .iter_mut()
-            .find(|target| target.format == Format::Recording && self.recorder.is_none())
-        {
-            if target.replaceable {
-                target.file.set_len(0)?;
-            }
-            target.fresh = false;
-            self.recorder = Some(Arc::new(Mutex::new(Recorder::new(target.file.try_clone()?))));
-        }
-        Ok(self.recorder.iter().map(|recorder| recorder.clone() as SharedObserver).collect())
+    pub fn observers(&self) -> Vec<SharedObserver> {
+        self.recording.iter().map(|recording| recording.clone() as SharedObserver).collect()
     }
 
     /// Saves the runs so far, so that they outlive even `kill -9`. The final write tells of errors.
@@ -196,15 +189,9 @@ impl Outputs {
         let (mut errors, mut text_is_written) = (Vec::new(), false);
         for target in &mut self.targets {
             let mut written = Self::render(target, results);
-            if let Some(mut recorder) = self
-                .recorder
-                .as_ref()
-                .filter(|_| target.format == Format::Recording)
-                .and_then(|recorder| recorder.lock().ok())
-            {
-                written = recorder
-                    .flush()
-                    .map_err(|error| anyhow::anyhow!("{error}; what came before that can be read"));
+            let recording = self.recording.as_ref().filter(|_| target.format == Format::Recording);
+            if let Some(Ok(mut recording)) = recording.map(|recording| recording.lock()) {
+                written = recording.finish();
             }
             text_is_written |= target.format == Format::Text && written.is_ok();
             errors.extend(written.with_context(|| format!("cannot write {}", target.path.display())).err());

@@ -7,6 +7,7 @@ use std::io::{self, BufRead, BufWriter, Read, Write};
 /// The version that is written. Every earlier one is read as well.
 pub const VERSION: u32 = 1;
 const FORMAT: &str = "hetmeter";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// The longest line that is read: far above a command line or a machine's description.
 const LONGEST_LINE: u64 = 32 << 20;
 
@@ -113,7 +114,10 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn is_header(&self) -> Result<bool, ReadError> {
-        match serde_json::from_slice::<Header>(&self.line).ok().filter(|header| header.format == FORMAT) {
+        match serde_json::from_slice::<Header>(self.line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.line))
+            .ok()
+            .filter(|header| header.format == FORMAT)
+        {
             Some(header) if header.version > VERSION => Err(ReadError::TooNew(header.version)),
             header => Ok(header.is_some()),
         }

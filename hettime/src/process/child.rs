@@ -29,8 +29,11 @@ pub struct Child {
 pub struct Ended {
     pub at: Seconds,
     pub outcome: Outcome,
-    /// Why the command could not be run at all.
-    pub exec_error: Option<io::Error>,
+}
+
+/// The exit status that a shell has for a command that cannot be run.
+pub fn exec_status(error: &io::Error) -> i32 {
+    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
 }
 
 fn c_strings(strings: impl Iterator<Item = Vec<u8>>) -> Result<(Vec<CString>, Vec<*const c_char>)> {
@@ -78,7 +81,6 @@ impl Child {
             ForkResult::Parent { child } => Ok(Self { pid: child, line, reaped: false, inherited }),
             ForkResult::Child => {
                 drop(line);
-                let mut status = 125;
                 if child_line.read_exact(&mut [0]).is_ok() {
                     signals.restore();
                     // SAFETY: both lists end in a null pointer, and their strings are alive.
@@ -86,12 +88,10 @@ impl Child {
                         discard.inspect(|null| _ = libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO));
                         libc::execvpe(argv[0], argv.as_ptr(), envp.as_ptr());
                     }
-                    let error = nix::errno::Errno::last_raw();
-                    let _ = child_line.write(&error.to_ne_bytes());
-                    status = if error == libc::ENOENT { 127 } else { 126 };
+                    let _ = child_line.write(&nix::errno::Errno::last_raw().to_ne_bytes());
                 }
                 // SAFETY: it ends the process without running the parent's destructors.
-                unsafe { libc::_exit(status) }
+                unsafe { libc::_exit(crate::OWN_FAILURE) }
             }
         }
     }
@@ -101,8 +101,13 @@ impl Child {
     }
 
     /// Lets it run the command. If it has been killed meanwhile, waiting for it tells.
-    pub fn release(&mut self) {
-        let _ = self.line.write(&[1]);
+    pub fn release(&mut self) -> io::Result<()> {
+        let mut error = [0; 4];
+        // A successful `exec` closes the line without a word.
+        match self.line.write_all(&[1]).and_then(|()| self.line.read_exact(&mut error)) {
+            Ok(()) => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(error))),
+            Err(_) => Ok(()),
+        }
     }
 
     /// How it ended, if it has.
@@ -127,18 +132,12 @@ impl Child {
                 .filter(|peak| *peak > self.inherited * 1.1),
             ..Outcome::default()
         };
-        let mut error = [0; 4];
-        let failed = self.line.set_nonblocking(true).and_then(|()| self.line.read_exact(&mut error)).is_ok();
-        Some(Ended {
-            at,
-            outcome,
-            exec_error: failed.then(|| io::Error::from_raw_os_error(i32::from_ne_bytes(error))),
-        })
+        Some(Ended { at, outcome })
     }
 }
 
 impl Drop for Child {
-    /// Only a child that was never released is still there.
+    /// Only a child that never ran the command is still there.
     fn drop(&mut self) {
         if !self.reaped && kill(self.pid, Signal::SIGKILL).is_ok() {
             let _ = nix::sys::wait::waitpid(self.pid, None);

@@ -4,5 +4,5 @@ mod child;
 mod signals;
 mod witness;
 
-pub use child::{Child, Ended};
+pub use child::{Child, Ended, exec_status};
 pub use signals::{Signals, die_by};

@@ -24,7 +24,8 @@ fn signal_state_and_descriptors_are_the_callers() {
 #[test]
 fn a_closed_stream_stays_closed_and_no_output_lands_in_another() {
     let node = Node::bare();
-    node.sh("hettime --json a.json -- sh -c 'test ! -e /proc/$$/fd/0' <&- 2>&-").expect(0, "");
+    node.sh("hettime --record a.jsonl -- sh -c 'test ! -e /proc/$$/fd/0' <&- 2>&-").expect(0, "");
+    node.sh("hettime --report a.jsonl --json a.json").expect(0, "");
     assert_eq!(node.json("a.json")["runs"][0]["exit_code"], 0);
 }
 

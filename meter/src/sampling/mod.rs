@@ -25,6 +25,7 @@ use schedule::Pace;
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 /// The longest that the work is kept waiting for the first readings.
@@ -136,7 +137,7 @@ impl Meter {
         hub.hand_in([Event::Setup(Box::new(setup))]);
 
         let mut background = Background { lanes: Vec::new(), mark_paths };
-        let mut awaited = Vec::new();
+        let mut awaited = (Vec::new(), Vec::new());
         for (index, (lane, device)) in lanes.into_iter().zip(&self.devices).enumerate() {
             let driver = Driver { index, lane, device: device.clone(), sensor: self.sensors[index].clone() };
             if options.tended && device.kind == Kind::Host {
@@ -148,10 +149,10 @@ impl Meter {
         if !options.tended {
             background.start(&hub);
         }
-        let stalled = hub.wait_for(&awaited, START_PATIENCE);
+        let stalled = hub.wait_for(&awaited.0, START_PATIENCE);
         let is_fine = |index: &&usize| self.devices[**index].counter.is_some_and(|counter| counter.is_fine());
         let fine: Vec<usize> =
-            awaited.iter().filter(is_fine).filter(|index| !stalled.contains(index)).copied().collect();
+            awaited.0.iter().filter(is_fine).filter(|index| !stalled.contains(index)).copied().collect();
         if !fine.is_empty() && (clock::now() - began).0 > FRESH_S {
             hub.order(Order::ReadFineAgain, began);
             hub.wait_for(&fine, START_PATIENCE / 4);
@@ -191,14 +192,14 @@ struct Driver {
 }
 
 impl Driver {
-    /// Starts the thread, and gives the lane's index if its readings are to be waited for.
-    fn spawn(self, hub: &Arc<Hub>) -> Option<usize> {
+    /// Starts the thread, and gives it with the lane's index if its readings are to be waited for.
+    fn spawn(self, hub: &Arc<Hub>) -> Option<(usize, JoinHandle<()>)> {
         let (own_hub, device) = (hub.clone(), self.device.clone());
         let drive = move || own_hub.drive(self.index, self.lane, &self.device, self.sensor);
         let spawned = std::thread::Builder::new().spawn(drive).inspect_err(|error| {
             hub.hand_in([failure(&device, format!("no thread could be started to read it: {error}"))]);
         });
-        (spawned.is_ok() && !device.slow).then_some(self.index)
+        spawned.ok().filter(|_| !device.slow).map(|thread| (self.index, thread))
     }
 }
 
@@ -210,7 +211,7 @@ struct Background {
 
 impl Background {
     /// Starts what has not been started, and gives the lanes to be waited for.
-    fn start(&mut self, hub: &Arc<Hub>) -> Vec<usize> {
+    fn start(&mut self, hub: &Arc<Hub>) -> Vec<(usize, JoinHandle<()>)> {
         if let Some(paths) = self.mark_paths.take() {
             let hub = hub.clone();
             // Without the thread, marks are still taken in with each reading.
@@ -233,8 +234,8 @@ fn own_cpu_time() -> Seconds {
 pub struct Measurement {
     hub: Arc<Hub>,
     devices: Vec<Device>,
-    /// The lanes that the end waits for.
-    awaited: Vec<usize>,
+    /// The lanes that the end waits for, and their threads.
+    awaited: (Vec<usize>, Vec<JoinHandle<()>>),
     background: Background,
     began: Seconds,
     own_cpu_at_start: Seconds,
@@ -294,11 +295,16 @@ impl Measurement {
         self.end(t_s, outcome)
     }
 
-    fn end(&self, t_s: Seconds, outcome: Outcome) -> Run {
+    fn end(mut self, t_s: Seconds, outcome: Outcome) -> Run {
         let own_cpu_s = own_cpu_time() - self.own_cpu_at_start;
         self.hub.hand_in([Event::Stop(Stop { t_s, outcome, own_cpu_s: Some(own_cpu_s) })]);
         self.hub.order(Order::Finish, t_s);
-        let stalled = self.hub.wait_for(&self.awaited, FINISH_PATIENCE);
+        let stalled = self.hub.wait_for(&self.awaited.0, FINISH_PATIENCE);
+        let (lanes, threads) = std::mem::take(&mut self.awaited);
+        for (_, thread) in lanes.iter().zip(threads).filter(|(lane, _)| !stalled.contains(lane)) {
+            // It has answered, so it has ended well.
+            let _ = thread.join();
+        }
         self.hub.hand_in(
             stalled
                 .into_iter()
