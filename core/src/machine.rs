@@ -12,7 +12,7 @@
 
 use crate::text::printable;
 use crate::units::{Seconds, Watts, parse_duration};
-use serde::de::Error as _;
+use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -99,7 +99,7 @@ pub struct ExternalMeter {
     /// The unit of what it prints.
     pub unit: MeterUnit,
     /// What it measures.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "any_case")]
     pub covers: Covers,
     /// The ids of the devices whose energy its own includes.
     pub contains: Option<Vec<String>>,
@@ -154,22 +154,16 @@ impl TryFrom<String> for MeterUnit {
 pub enum Covers {
     /// The whole node: it is reported beside the total.
     #[default]
-    #[serde(alias = "Node")]
     Node,
     /// The processors.
-    #[serde(alias = "CPU")]
     Cpu,
     /// Main memory.
-    #[serde(alias = "DRAM")]
     Dram,
     /// A graphics or compute card.
-    #[serde(alias = "GPU")]
     Gpu,
     /// An FPGA board.
-    #[serde(alias = "FPGA")]
     Fpga,
     /// Something that is shown and never counted.
-    #[serde(alias = "Part")]
     Part,
 }
 
@@ -220,6 +214,10 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u3
         VERSION => Ok(Some(VERSION)),
         other => Err(D::Error::custom(format!("this release reads version {VERSION}, not {other}"))),
     }
+}
+
+fn any_case<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Covers, D::Error> {
+    Covers::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
 
 fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -59,9 +59,9 @@ impl SensorArgs {
 }
 
 /// What a device is to the total.
-fn role(device: &Device) -> String {
+fn role(Trial { device, power, .. }: &Trial) -> String {
     match (device.kind, &device.within, &device.hidden_by) {
-        _ if !device.meters_energy() => String::new(),
+        _ if !matches!(power, Some(Ok(_))) => String::new(),
         (Kind::Node, ..) => "whole node".into(),
         (_, Some(outer), _) => format!("inside {outer}"),
         (.., Some(by)) => format!("hidden by {by}"),
@@ -91,7 +91,7 @@ fn row(trial: &Trial) -> [String; 9] {
         device.name.clone(),
         device.source.clone(),
         reads(device).into(),
-        role(device),
+        role(trial),
         periods.into_iter().rev().flatten().map(|period| period.to_string()).collect::<Vec<_>>().join(", "),
         cell(trial.read_time),
         cell(trial.power.as_ref().map(|power| power.as_ref().map_or("none".into(), ToString::to_string))),

@@ -86,6 +86,7 @@ impl Sensors {
         if !has_rapl && found.covers(Kind::Cpu) {
             found.absent.retain(|absent| absent.what != CPU_ENERGY);
         }
+        found.absent.splice(0..0, root.absence());
         host::discover(&mut found);
         found.sensors.sort_by_key(|(device, _)| match device.kind {
             Kind::Node => 1 + NODE_SOURCES.iter().take_while(|&&source| source != device.source).count(),

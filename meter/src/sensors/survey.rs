@@ -158,7 +158,8 @@ impl Sensors {
         let deadline = Instant::now() + PATIENCE;
         let mut absent = self.absent.clone();
         if !self.is_narrowed {
-            let after_cpu = absent.iter().take_while(|absent| absent.what == CPU_ENERGY).count();
+            let after_cpu =
+                absent.iter().position(|absent| absent.what == CPU_ENERGY).map_or(0, |index| index + 1);
             absent.splice(after_cpu..after_cpu, rapl::explain_routes(&self));
             absent.extend(unmentioned(&self));
         }

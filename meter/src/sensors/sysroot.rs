@@ -1,6 +1,6 @@
 //! The place that `/sys`, `/proc` and `/dev` are read from.
 
-use crate::SensorError;
+use crate::{Absent, SensorError};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -21,6 +21,16 @@ impl Sysroot {
     /// A folder that holds `sys`, `proc` and `dev`.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         Self(folder.into())
+    }
+
+    /// A mistyped root would otherwise pass for a machine without sensors.
+    pub(crate) fn absence(&self) -> Option<Absent> {
+        (self.0 != Path::new("/") && !self.0.is_dir()).then(|| Absent {
+            what: "Host energy".into(),
+            reason: format!("there is no folder {}", self.0.display()),
+            cure: Some("correct or unset HET_SYSROOT".into()),
+            present: true,
+        })
     }
 
     /// Where an absolute path such as `/sys/class/hwmon` lies under this root.

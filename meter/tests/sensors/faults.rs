@@ -109,3 +109,9 @@ fn hanging_files_hold_up_neither_discovery_nor_the_result() {
     let run = measurement.finish();
     assert_eq!(["cpu0", "gpu0", "battery"].map(|id| energy(&run, id)), [None; 3]);
 }
+
+#[test]
+fn a_mistyped_root_is_named() {
+    let sensors = Sensors::discover(&Sysroot::at(Tree::of("kria").root().join("hots")));
+    assert!(sensors.absent()[0].reason.ends_with("/hots") && sensors.absent()[0].present);
+}

@@ -22,24 +22,14 @@ const DCMI_GROUP: u8 = 0xdc;
 /// The longest that one search for the temperature sensor keeps the power readings waiting.
 const SEARCH_SLICE: Duration = Duration::from_millis(200);
 
-/// Words in the names of sensors for the whole node, for one piece of it, and for the air that enters.
-const WHOLE: [&str; 7] = ["total", "sys", "node", "consum", "platform", "chassis", "meter"];
-const PIECE: [&str; 16] = [
-    "cpu", "proc", "mem", "dimm", "gpu", "fan", "psu", "supply", "pci", "disk", "hdd", "cap", "limit",
-    "peak", "max", "av",
-];
-const INLET: [&str; 3] = ["inlet", "ambient", "intake"];
+/// A sensor covers the whole node if its name has no word but these. The longer ones come first.
+const NODE_WORDS: &str = "consumption platform chassis current reading server system input level meter power total usage watts \
+     draw node pwr sys ac in";
+const INLET_WORDS: [&str; 3] = ["inlet", "ambient", "intake"];
 
-fn mentions(record: &Record, words: &[&str]) -> bool {
-    let name = record.name.to_lowercase();
-    words.iter().any(|word| name.contains(word))
-}
-
-fn may_cover_node(record: &Record) -> bool {
-    // A number tells one of several, as in `PS1 Input Power`.
-    record.unit == Unit::Watts
-        && !mentions(record, &PIECE)
-        && !record.name.contains(|c: char| c.is_ascii_digit())
+fn names_the_node(name: &str) -> bool {
+    let rest = NODE_WORDS.split(' ').fold(name.to_lowercase(), |name, word| name.replace(word, " "));
+    !name.is_empty() && !rest.contains(char::is_alphanumeric)
 }
 
 /// Where the power comes from. It is chosen once, since two views of one node differ.
@@ -90,19 +80,16 @@ impl Bmc {
             return Ok(PowerSource::Sum(records.collect::<Result<_, _>>()?));
         }
         let Err(no_dcmi) = dcmi(&mut self.link)? else { return Ok(PowerSource::Dcmi) };
-        let is_whole = |record: &Record| may_cover_node(record) && mentions(record, &WHOLE);
+        let is_whole = |record: &Record| record.unit == Unit::Watts && names_the_node(&record.name);
         if let Some(record) = self.repository.find(&mut self.link, None, is_whole)? {
             return Ok(PowerSource::Sum(vec![record]));
         }
-        let powers = self.repository.all(&mut self.link)?.iter().filter(|record| record.unit == Unit::Watts);
-        match powers.collect::<Vec<_>>()[..] {
-            [only] if may_cover_node(only) => Ok(PowerSource::Sum(vec![only.clone()])),
-            [] => Err(SensorError(format!("{no_dcmi}, and it has no power sensor"))),
-            _ => Err(SensorError(format!(
-                "{no_dcmi}; in the machine file, set power_sensor to those of [{}] that add up to the node",
-                self.names(Unit::Watts)?
-            ))),
-        }
+        Err(SensorError(match self.names(Unit::Watts)?.as_str() {
+            "" => format!("{no_dcmi}, and it has no power sensor"),
+            names => format!(
+                "{no_dcmi}; in the machine file, set power_sensor to those of [{names}] that add up to the node"
+            ),
+        }))
     }
 
     fn thermometer(&mut self) -> Result<Option<Record>, SensorError> {
@@ -111,7 +98,9 @@ impl Bmc {
             return self.named(&name, Unit::Celsius, deadline).map(Some);
         }
         let is_thermometer = |record: &Record| record.unit == Unit::Celsius;
-        let is_inlet = |record: &Record| is_thermometer(record) && mentions(record, &INLET);
+        let is_inlet = |record: &Record| {
+            is_thermometer(record) && INLET_WORDS.iter().any(|word| record.name.to_lowercase().contains(word))
+        };
         match self.repository.find(&mut self.link, deadline, is_inlet)? {
             None => self.repository.find(&mut self.link, deadline, is_thermometer),
             inlet => Ok(inlet),
@@ -229,5 +218,18 @@ pub fn add(found: &mut Sensors, named: Option<&machine::Bmc>) {
         // Whoever names a BMC wants to hear why it is missing.
         Err(absent) if named.is_some() => found.absent.push(absent),
         Err(absent) => found.asides.push(absent),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_name_without_any_part_is_taken_for_the_node() {
+        for name in ["System Power", "Pwr Consumption", "Power Meter", "Total_Power", "SysPower", "POWER"] {
+            assert!(super::names_the_node(name), "{name}");
+        }
+        for name in ["PS1 Input Power", "Total CPU Power", "Sys Fan Pwr", "Storage Power", "Avg Power", ""] {
+            assert!(!super::names_the_node(name), "{name}");
+        }
     }
 }

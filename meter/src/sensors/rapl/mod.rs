@@ -197,13 +197,17 @@ fn choose(processor: &Processor) -> Result<Counters, Refusal> {
             Ok(counters) if best.is_none() && !ROUTES[index + 1..].iter().any(is_there) => {
                 return Ok(counters);
             }
-            Ok(counters) => match counters.watch(GLANCE) {
-                Some((Life::Moving, counters)) => return Ok(counters),
-                Some(watched) if best.as_ref().is_none_or(|best| watched.0 > best.0) => best = Some(watched),
-                Some(_) => {}
-                // A busy node may have been slow to look, so it stays as the last resort.
-                None => best = best.or_else(|| Some((Life::Dead, (route.open)(processor).ok()?))),
-            },
+            Ok(counters) => {
+                // It may hang, or a busy node may have been slow to look: only a moving one beats it.
+                let unjudged = || Some((Life::Standing, (route.open)(processor).ok()?));
+                match counters.watch(GLANCE).or_else(unjudged) {
+                    Some((Life::Moving, counters)) => return Ok(counters),
+                    Some(watched) if best.as_ref().is_none_or(|best| watched.0 > best.0) => {
+                        best = Some(watched)
+                    }
+                    _ => {}
+                }
+            }
             Err(refusal) => refusals.push(refusal),
         }
     }
