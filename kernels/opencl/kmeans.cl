@@ -5,7 +5,9 @@
 #define ADD atomic_add
 #endif
 
-kernel void begin(global const int *points, global int *centres) { centres[get_global_id(0)] = points[get_global_id(0)]; }
+kernel void begin(global const int *points, global int *centres) {
+    centres[get_global_id(0)] = points[get_global_id(0)];
+}
 
 // `sums` holds, for each centre, the sums of its points' 8 coordinates and then their count.
 kernel void assign(int n, global const int *points, global const int *centres, global uchar *labels, global int *sums) {

@@ -21,7 +21,8 @@ kernel void factor_panel(int n, int start, global double *lu, global int *pivots
         largest[me] = best, rows[me] = best_row;
         barrier(CLK_LOCAL_MEM_FENCE);
         for (int step = GROUP / 2; step > 0; step /= 2) {
-            if (me < step && largest[me + step] > largest[me]) largest[me] = largest[me + step], rows[me] = rows[me + step];
+            if (me < step && largest[me + step] > largest[me])
+                largest[me] = largest[me + step], rows[me] = rows[me + step];
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         if (me == 0) pivots[k] = rows[0];

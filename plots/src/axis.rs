@@ -9,6 +9,7 @@ use std::ops::Range;
 pub struct Axis {
     pub(crate) title: String,
     kind: Kind,
+    included: Vec<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,17 +22,22 @@ enum Kind {
 impl Axis {
     /// An axis that spans just the data.
     pub fn linear(title: impl Into<String>) -> Self {
-        Self { title: title.into(), kind: Kind::Linear }
+        Self { title: title.into(), kind: Kind::Linear, included: Vec::new() }
     }
 
     /// A linear axis that includes zero and leaves room beyond the data.
     pub fn from_zero(title: impl Into<String>) -> Self {
-        Self { title: title.into(), kind: Kind::FromZero }
+        Self { title: title.into(), kind: Kind::FromZero, included: Vec::new() }
     }
 
     /// A logarithmic axis. Values that are not positive are gaps.
     pub fn log(title: impl Into<String>) -> Self {
-        Self { title: title.into(), kind: Kind::Log }
+        Self { title: title.into(), kind: Kind::Log, included: Vec::new() }
+    }
+
+    /// Also spans these values, so that several plots can share one scale.
+    pub fn including(self, values: impl IntoIterator<Item = f64>) -> Self {
+        Self { included: values.into_iter().collect(), ..self }
     }
 
     /// Where bars start: at 0, or for ratios on a logarithmic axis at 1.
@@ -44,7 +50,7 @@ impl Axis {
     }
 
     pub(crate) fn fit(&self, values: impl Iterator<Item = f64>) -> Scale {
-        let shown = values.filter(|&value| self.shows(value));
+        let shown = values.chain(self.included.iter().copied()).filter(|&value| self.shows(value));
         let ends = shown.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = ends.unwrap_or((1.0, 1.0));
         let span = match self.kind {
@@ -111,7 +117,11 @@ impl Ranged for Scale {
 impl ValueFormatter<f64> for Scale {
     fn format_ext(&self, value: &f64) -> String {
         const PREFIXES: [&str; 9] = ["p", "n", "µ", "m", "", "k", "M", "G", "T"];
-        let plain = if self.log { 0.01..1000.0 } else { 0.001..100_000.0 };
+        let plain = match self.log {
+            true if self.span.start < 0.005 => 1.0..1000.0,
+            true => 0.005..1000.0,
+            false => 0.001..100_000.0,
+        };
         let sized_by = if self.log { value.abs() } else { self.span.end.abs().max(self.span.start.abs()) };
         if *value == 0.0 || plain.contains(&sized_by) {
             return rounded(*value);

@@ -219,7 +219,7 @@ impl Chart {
             let (side, across) = if near_edge { (HPos::Right, -8) } else { (HPos::Left, 8) };
             let is_free =
                 |down: &i32| taken.iter().all(|at| (at.0 - x).abs() > 130 || (at.1 - y - down).abs() > 12);
-            let down = [13, 27, -13, 41, -27, -41].into_iter().find(is_free).unwrap_or(13);
+            let down = [13, 27, 41, -13, -27, -41].into_iter().find(is_free).unwrap_or(13);
             taken.push((x, y + down));
             let text = Text::new(canvas::label(&mark.label), (across, down), canvas::anchored(14, side));
             plot.draw(&(EmptyElement::at(mark.at) + Circle::new((0, 0), 6, INK) + text))?;

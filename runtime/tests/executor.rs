@@ -222,7 +222,9 @@ fn a_loop_ends_on_a_value_read_back() {
     let mut bindings = bind(&[0, 0], &mut to);
     let mut job = Job::prepare(&mut context, &program, &mut bindings).unwrap();
     job.init().unwrap();
-    assert_eq!(job.compute(Budget::All).unwrap(), Progress { launches: 8, finished: true });
+    // A job may go on in another thread.
+    let progress = std::thread::scope(|scope| scope.spawn(|| job.compute(Budget::All)).join().unwrap());
+    assert_eq!(progress, Ok(Progress { launches: 8, finished: true }));
     assert_eq!(job.total_launches(), None);
 }
 

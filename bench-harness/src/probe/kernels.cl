@@ -40,7 +40,9 @@ kernel void probe(int rounds, float first, float second, global VECTOR *out) {
     for (int i = 0; i <= WIDTH + CHAINS; i++) start[i] = (get_global_id(0) + i) * 0x9e3779b97f4a7c16 + 3;
 #endif
     VECTOR x[CHAINS], y[CHAINS], sum = 0;
-    UNROLLED for (int chain = 0; chain < CHAINS; chain++) x[chain] = LOAD(start + chain), y[chain] = LOAD(start + chain + 1);
+    UNROLLED for (int chain = 0; chain < CHAINS; chain++) {
+        x[chain] = LOAD(start + chain), y[chain] = LOAD(start + chain + 1);
+    }
     for (int round = 0; round < rounds; round++) {
         UNROLLED for (int pair = 0; pair < PAIRS; pair++) {
             UNROLLED for (int chain = 0; chain < CHAINS; chain++) OPERATION(x[chain], y[chain]);

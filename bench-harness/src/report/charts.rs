@@ -75,6 +75,8 @@ fn speedups(workloads: &[Workload]) -> Option<String> {
     let all = workloads.iter().flat_map(|workload| &workload.series);
     let devices: BTreeSet<_> =
         all.filter(|series| !series.last().is_baseline()).map(|series| &series.device).collect();
+    let shown = workloads.iter().flat_map(Workload::best).map(Series::last);
+    let ratios: Vec<_> = shown.flat_map(|row| [row.speedup_hotspot, row.speedup_kernel]).flatten().collect();
     let panel = |device: &String| {
         let entry = |workload: &Workload| {
             let row = workload.best().into_iter().find(|best| best.device == *device)?.last();
@@ -85,7 +87,7 @@ fn speedups(workloads: &[Workload]) -> Option<String> {
             })
         };
         Panel {
-            axis: Axis::log(format!("{device} over one host core")),
+            axis: Axis::log(format!("{device} over one host core")).including(ratios.clone()),
             entries: workloads.iter().map(entry).collect(),
         }
     };

@@ -63,6 +63,7 @@ pub fn details(workload: &Workload) -> Grid {
             cell(row.kernel_s),
             cell(row.transfer_s.filter(|_| !row.is_baseline())),
             cell(row.hotspot_s.map(|time| time.with_error(row.hotspot_error_s.unwrap_or_default()))),
+            cell(row.slowest_round_s),
             ratio(row, row.speedup_hotspot),
             ratio(row, row.speedup_kernel),
             cell(rate),
@@ -78,6 +79,7 @@ pub fn details(workload: &Workload) -> Grid {
         ">kernels",
         ">transfers",
         ">hotspot",
+        ">slowest round",
         ">speedup",
         ">kernels alone",
         ">kernel rate",
@@ -96,6 +98,9 @@ pub fn remarks(rows: &[Row]) -> Vec<String> {
         count(|row| row.verified),
         rows.len()
     )];
+    if count(|row| row.rounds == Some(1)) > 0 {
+        remarks.push("A time's ± covers its own window. On a shared or virtual machine, --rounds 3 shows the drift beyond it.".into());
+    }
     let mut self_checked: Vec<_> = rows
         .iter()
         .filter(|row| !["c", ""].contains(&row.reference.as_str()))
