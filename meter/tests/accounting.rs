@@ -224,3 +224,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn samples_that_wait_in_a_log_are_no_gap_in_the_figures_so_far() {
+    let gauge = Some(Gauge { update_period_s: Seconds(0.02), history_s: Some(Seconds(2.4)) });
+    let setup = Setup { devices: vec![Device { gauge, ..board() }], ..Setup::default() };
+    let mut accountant = Accountant::new(setup, false);
+    accountant.push(&Event::Start { t_s: Seconds(0.0), unix_s: Seconds(0.0) });
+    every(0.02, 2.0, |time| power(time, 100.0)).iter().for_each(|event| accountant.push(event));
+    accountant.push(&mark(2.9, Edge::Begin, "later"));
+    for (run, truth) in [(accountant.so_far().unwrap(), 290.0), (accountant.as_far_as_read().unwrap(), 200.0)]
+    {
+        assert_eq!(run.sensors[0].usage.gap_s, Seconds(0.0));
+        assert_bounded(run.energy, truth, 0.2);
+        assert_eq!(run.warnings, [""; 0]);
+    }
+}

@@ -43,6 +43,8 @@ pub struct Channel {
     pub heard_at: Option<f64>,
     /// The longest time between two readings that is not a gap.
     patience: f64,
+    /// More readings will come, so those that wait in the device's log are no gap.
+    pub is_unfinished: bool,
     readings: Readings,
     /// Each with the part of a full jump in power that it allows.
     cuts: VecDeque<(Cut, f64)>,
@@ -70,6 +72,7 @@ impl Channel {
             problem: None,
             heard_at: None,
             patience: device.patience(read_period),
+            is_unfinished: false,
             readings: Readings::new(device),
             cuts: VecDeque::new(),
             last_cut: f64::NEG_INFINITY,
@@ -152,7 +155,8 @@ impl Channel {
     /// Works through everything; the run's last cut is at `stop`.
     pub fn finish(&mut self, stop: f64) {
         self.take_readings(f64::INFINITY);
-        let silent = self.previous.is_none_or(|previous| stop - previous.time > self.patience);
+        let unread = self.device.history().filter(|_| self.is_unfinished).unwrap_or_default().0;
+        let silent = self.previous.is_none_or(|previous| stop - previous.time > self.patience + unread);
         let failed = silent || !self.failures.is_empty() || self.readings.counter_is_in_doubt();
         let wander = self
             .fit

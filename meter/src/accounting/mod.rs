@@ -153,8 +153,22 @@ impl Accountant {
 
     /// The figures so far, as if the run stopped now, without single occurrences of regions.
     pub fn so_far(&self) -> Option<Run> {
+        self.until(Stop { t_s: Seconds(self.latest), ..Stop::default() })
+    }
+
+    /// As [`so_far`](Self::so_far), but only up to the last moment that the sensors have told of, at most
+    /// a second ago. Little or nothing is extrapolated, so the figures move steadily in a live view.
+    pub fn as_far_as_read(&self) -> Option<Run> {
+        self.until(self.cut_short())
+    }
+
+    fn until(&self, stop: Stop) -> Option<Run> {
         let mut copy = Self { regions: None, ended: true, ..self.clone() };
-        copy.stop.get_or_insert(Stop { t_s: Seconds(self.latest), ..Stop::default() });
+        if copy.stop.is_none() {
+            copy.stop = Some(stop);
+            copy.pairing.is_unfinished = true;
+            copy.channels.iter_mut().for_each(|channel| channel.is_unfinished = true);
+        }
         copy.finish()
     }
 

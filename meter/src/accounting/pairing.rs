@@ -76,6 +76,8 @@ pub struct Pairing {
     pub ended: VecDeque<Occurrence>,
     /// The time in which any region was open.
     pub marked: f64,
+    /// More marks will come, so a region that is still open is no mishap.
+    pub is_unfinished: bool,
     indices: HashMap<Arc<str>, u32>,
     waiting: VecDeque<Waiting>,
     disordered: bool,
@@ -138,7 +140,7 @@ impl Pairing {
         self.settle(start, stop, cut);
         for name in 0..self.names.len() {
             while let Some(occurrence) = self.names[name].open.pop() {
-                self.unfinished.add(1, &self.names[name].text);
+                self.unfinished.add(u64::from(!self.is_unfinished), &self.names[name].text);
                 self.close(Occurrence { end: stop, unfinished: true, ..occurrence }, cut);
             }
         }
