@@ -10,6 +10,7 @@ mod gate;
 mod load;
 mod outputs;
 mod plan;
+mod power_plot;
 mod process;
 mod recording;
 mod report;

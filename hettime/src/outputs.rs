@@ -2,6 +2,7 @@
 //! replaced only by a whole new one.
 
 use crate::cli::Cli;
+use crate::power_plot::PowerPlot;
 use crate::recording::Recording;
 use crate::results::Results;
 use crate::{cluster, report};
@@ -104,6 +105,8 @@ impl Drop for Target {
 pub struct Outputs {
     targets: Vec<Target>,
     recording: Option<Arc<Mutex<Recording>>>,
+    /// There if a plot is wanted.
+    power: Option<Arc<Mutex<PowerPlot>>>,
     next_checkpoint: Instant,
 }
 
@@ -139,7 +142,12 @@ impl Outputs {
             }
             targets.push(target);
         }
-        Ok(Self { targets, recording, next_checkpoint: Instant::now() })
+        let mut power = args.plot.as_ref().map(|_| PowerPlot::default());
+        if let (Some(power), [recording]) = (&mut power, &cli.report[..]) {
+            power.read(recording).with_context(|| format!("cannot read {}", recording.display()))?;
+        }
+        let power = power.map(|power| Arc::new(Mutex::new(power)));
+        Ok(Self { targets, recording, power, next_checkpoint: Instant::now() })
     }
 
     /// Whether each occurrence of a region is wanted.
@@ -149,7 +157,8 @@ impl Outputs {
 
     /// Who is to be told the events of the run that starts now.
     pub fn observers(&self) -> Vec<SharedObserver> {
-        self.recording.iter().map(|recording| recording.clone() as SharedObserver).collect()
+        let power = self.power.iter().map(|power| power.clone() as SharedObserver);
+        self.recording.iter().map(|recording| recording.clone() as SharedObserver).chain(power).collect()
     }
 
     /// Saves the runs so far, so that they outlive even `kill -9`. The final write tells of errors.
@@ -161,13 +170,13 @@ impl Outputs {
                 .iter_mut()
                 .filter(|target| target.replaceable && matches!(target.format, Format::Json | Format::Csv))
             {
-                let _ = Self::render(target, results);
+                let _ = Self::render(target, results, None);
             }
             self.next_checkpoint = began + began.elapsed() * CHECKPOINT_RATIO;
         }
     }
 
-    fn render(target: &mut Target, results: &Results) -> Result<()> {
+    fn render(target: &mut Target, results: &Results, power: Option<&PowerPlot>) -> Result<()> {
         match target.format {
             Format::Text => {
                 target.write(|out| Ok(out.write_all(report::document(results).text().as_bytes())?))
@@ -178,7 +187,9 @@ impl Outputs {
             Format::Json => target.write(|out| report::json::write(results, out)),
             Format::Csv => target.write(|out| report::csv::write(results, out)),
             Format::Plot => {
-                target.write(|out| Ok(out.write_all(report::comparison::svg(results).as_bytes())?))
+                let of_one_run = power.map_or(Ok(None), |power| power.svg(results))?;
+                let svg = of_one_run.unwrap_or_else(|| report::comparison::svg(results));
+                target.write(|out| Ok(out.write_all(svg.as_bytes())?))
             }
             Format::Recording => Ok(()),
         }
@@ -187,8 +198,9 @@ impl Outputs {
     /// Writes every output, the text to `otherwise` if it has no file, and gives what failed.
     pub fn finish(mut self, results: &Results, otherwise: &mut dyn Write) -> Vec<anyhow::Error> {
         let (mut errors, mut text_is_written) = (Vec::new(), false);
+        let power = self.power.as_ref().and_then(|power| power.lock().ok());
         for target in &mut self.targets {
-            let mut written = Self::render(target, results);
+            let mut written = Self::render(target, results, power.as_deref());
             let recording = self.recording.as_ref().filter(|_| target.format == Format::Recording);
             if let Some(Ok(mut recording)) = recording.map(|recording| recording.lock()) {
                 written = recording.finish();

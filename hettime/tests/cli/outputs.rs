@@ -58,3 +58,17 @@ fn csv_has_the_same_columns_everywhere_and_names_stay_text() {
     node.write("read.py", script);
     assert_eq!(node.sh("/usr/bin/python3 read.py").out, "'=1+1,\"\\u{1b}[2J<b>| 4 unknown\n");
 }
+
+#[test]
+fn one_run_is_plotted_as_power_over_time_live_and_from_its_recording() {
+    let node = Node::with_cpu();
+    node.write("work", "for i in 1 2; do echo 'begin <b>' >>$HETTIME_MARKS; ./burn 10; echo 'end <b>' >>$HETTIME_MARKS; done");
+    node.sh("hettime --plot live.svg --record run.jsonl --json run.json sh work").expect(0, "");
+    node.sh("hettime --report run.jsonl --plot later.svg").expect(0, "");
+    let svg = node.read("live.svg");
+    assert!(["power (W)", "cpu0", "&lt;b&gt;"].iter().all(|text| svg.contains(text)), "{svg}");
+    assert_eq!(svg, node.read("later.svg"));
+    // Results hold no readings, so they give the plot that compares runs.
+    node.sh("hettime --report run.json --plot bars.svg").expect(0, "");
+    assert!(node.read("bars.svg").starts_with("<svg") && node.read("bars.svg") != svg);
+}
