@@ -22,7 +22,7 @@ Exit status: the command's; 125 if hettime failed, 126 or 127 if the command can
 With --baseline: 0 pass, 10 regression, 11 inconclusive, 12 cannot measure, 13 other hardware.";
 
 /// Runs a command and reports its time and energy, with error bounds.
-#[derive(Parser)]
+#[derive(Debug, Default, Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true)]
 #[command(
     override_usage = "hettime [OPTIONS] -- COMMAND...\n       hettime [OPTIONS] --report FILE...\n       hettime --sensors"
@@ -56,7 +56,7 @@ pub struct Cli {
     pub gate: GateArgs,
 }
 
-#[derive(Args)]
+#[derive(Debug, Default, Args)]
 pub struct OutputArgs {
     /// Write the text report here and not to stderr
     #[arg(short, long, value_name = "FILE")]
@@ -83,7 +83,7 @@ pub struct OutputArgs {
     pub record: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Debug, Default, Args)]
 pub struct Repeats {
     /// Run each command this often; with --precision, at most this often
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_RUNS))]
@@ -118,7 +118,7 @@ pub struct Repeats {
     pub quiet: bool,
 }
 
-#[derive(Args)]
+#[derive(Debug, Args)]
 pub struct GateArgs {
     /// Compare with an earlier --json or --record file, and tell by the exit status
     #[arg(long, value_name = "FILE")]
@@ -135,6 +135,25 @@ pub struct GateArgs {
     /// Compare this region and not the whole run
     #[arg(long, value_name = "NAME", requires = "baseline")]
     pub region: Option<String>,
+}
+
+impl Default for GateArgs {
+    fn default() -> Self {
+        Self { baseline: None, threshold: 0.05, metric: Metric::Energy, region: None }
+    }
+}
+
+impl Cli {
+    /// Parses the arguments after the program's name. Without options the parser is not even
+    /// built, which would take a tenth of a short command's time.
+    pub fn from_arguments(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        let command = match &arguments[..] {
+            [dashes, command @ ..] if dashes == "--" => command,
+            [first, ..] if !first.as_encoded_bytes().starts_with(b"-") => &arguments,
+            _ => return Self::try_parse_from(std::iter::once("hettime".into()).chain(arguments)),
+        };
+        Ok(Self { command: command.to_vec(), ..Self::default() })
+    }
 }
 
 /// A figure that repeats are summarised by.
@@ -208,6 +227,15 @@ mod tests {
     #[test]
     fn the_definition_is_consistent() {
         <Cli as clap::CommandFactory>::command().debug_assert();
+    }
+
+    #[test]
+    fn the_short_cut_gives_what_the_parser_does() {
+        for arguments in [&["--", "ls", "--", "-l"][..], &["ls", "--json", "x"]] {
+            let parsed = Cli::parse_from(["hettime"].iter().chain(arguments));
+            let short = Cli::from_arguments(arguments.iter().map(OsString::from).collect()).unwrap();
+            assert_eq!(format!("{short:?}"), format!("{parsed:?}"));
+        }
     }
 
     #[test]

@@ -19,7 +19,6 @@ mod sensors;
 mod summary;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
 use cli::Cli;
 use experiment::{Ending, Experiment};
 use gate::{Gate, Refusal, Verdict};
@@ -93,7 +92,7 @@ extern "C" fn main() -> c_int {
     let placeholders = std::iter::repeat_with(|| std::fs::File::open("/dev/null")).map_while(Result::ok);
     let _closed_streams: Vec<_> =
         placeholders.take_while(|file| file.as_raw_fd() <= libc::STDERR_FILENO).collect();
-    let status = match Cli::try_parse().map(|cli| run(&cli)) {
+    let status = match Cli::from_arguments(std::env::args_os().skip(1).collect()).map(|cli| run(&cli)) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             complain(format_args!("{error:#}"));

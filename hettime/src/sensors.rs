@@ -8,7 +8,7 @@ use clap::Args;
 use hetmeter::{Counters, Device, Kind, MachineFile, Sensors, Survey, Trial};
 use std::path::PathBuf;
 
-#[derive(Args)]
+#[derive(Debug, Default, Args)]
 pub struct SensorArgs {
     /// List the sensors that were found, and how to get those that were not
     #[arg(long)]

@@ -24,7 +24,7 @@ use windows::{Cut, Window};
 
 /// How long marks and readings wait for stragglers before they are put in order.
 const HOLD_S: f64 = 1.0;
-/// How much time is worked through at once.
+/// The least time that is worked through at once.
 const STRIDE_S: f64 = 0.05;
 /// A cut run ends at the last reading of its slowest sensor, unless that was longer ago than this.
 const CUT_REACH_S: f64 = 2.5;
@@ -100,9 +100,16 @@ impl Accountant {
         self.latest = event.time().map_or(self.latest, |time| time.0.max(self.latest));
         let time = self.latest - HOLD_S;
         if let Some(start) = start.filter(|_| self.stop.is_none() && time > self.settled + STRIDE_S) {
-            self.settled = time;
-            self.pairing.settle(start, time, &mut cutter(&mut self.channels));
-            self.channels.iter_mut().for_each(|channel| channel.settle(time));
+            self.settle(start, time);
+        }
+    }
+
+    /// Works through everything up to `time`, a few marks at once, since each takes more room in
+    /// the channels than while it waits.
+    fn settle(&mut self, start: f64, time: f64) {
+        while self.settled < time {
+            self.settled = self.pairing.settle(start, time, &mut cutter(&mut self.channels));
+            self.channels.iter_mut().for_each(|channel| channel.settle(self.settled));
             self.collect_regions(start);
         }
     }
@@ -184,6 +191,8 @@ impl Accountant {
         let (start, start_unix_s) = self.start?;
         let stop = self.stop.take().unwrap_or_else(|| self.cut_short());
         let end = stop.t_s.0.max(start);
+        self.pairing.stop_at(end);
+        self.settle(start, end);
         self.pairing.finish(start, end, &mut cutter(&mut self.channels));
         self.cut_run(end.max(self.settled), false);
         self.channels.iter_mut().for_each(|channel| channel.finish(end.max(self.settled)));

@@ -8,7 +8,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 /// The most regions that may be open at once.
-pub const MOST_OPEN_REGIONS: usize = 10_000;
+const MOST_OPEN_REGIONS: usize = 10_000;
+/// How many marks are paired at once.
+const BATCH: usize = 1024;
 
 #[derive(Debug, Clone, Copy)]
 struct Waiting {
@@ -114,14 +116,16 @@ impl Pairing {
         self.malformed.add(count, example);
     }
 
-    /// Pairs the marks up to `time`, which lies in the run that began at `start`.
-    pub fn settle(&mut self, start: f64, time: f64, cut: &mut impl FnMut(Cut)) {
+    /// Pairs the marks up to `time`, which lies in the run that began at `start`. It
+    /// stops early after a batch of them, and gives the time that it has reached.
+    pub fn settle(&mut self, start: f64, time: f64, cut: &mut impl FnMut(Cut)) -> f64 {
         if std::mem::take(&mut self.disordered) {
             self.waiting
                 .make_contiguous()
                 .sort_by(|a, b| a.time.partial_cmp(&b.time).unwrap_or(Ordering::Equal));
         }
         self.settled = self.settled.max(start);
+        let time = self.waiting.get(BATCH).map_or(time, |mark| mark.time.min(time));
         while let Some(mut mark) = self.waiting.pop_front_if(|mark| mark.time <= time) {
             mark.time = mark.time.max(start);
             self.settled = self.settled.max(mark.time);
@@ -131,13 +135,17 @@ impl Pairing {
             }
         }
         self.settled = self.settled.max(time);
+        time
+    }
+
+    /// A program's last line can be read, and so stamped, after the program has ended.
+    pub fn stop_at(&mut self, stop: f64) {
+        self.waiting.iter_mut().for_each(|mark| mark.time = mark.time.min(stop));
     }
 
     /// Pairs the remaining marks, and ends what is still open at `stop`.
     pub fn finish(&mut self, start: f64, stop: f64, cut: &mut impl FnMut(Cut)) {
-        // A program's last line can be read, and so stamped, after the program has ended.
-        self.waiting.iter_mut().for_each(|mark| mark.time = mark.time.min(stop));
-        self.settle(start, stop, cut);
+        while self.settle(start, stop, cut) < stop {}
         for name in 0..self.names.len() {
             while let Some(occurrence) = self.names[name].open.pop() {
                 self.unfinished.add(u64::from(!self.is_unfinished), &self.names[name].text);
