@@ -8,7 +8,7 @@ use crate::results::{Results, label};
 use crate::summary::Series;
 use anyhow::Result;
 use hetcore::units::Fraction;
-use hetmeter::{Counters, MarkFiles, Meter, Options, Outcome, Subject};
+use hetmeter::{Counters, Device, MarkFiles, Meter, Options, Outcome, Subject};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io;
 use std::time::Duration;
@@ -85,6 +85,10 @@ impl<'a> Experiment<'a> {
 
     fn measure_idle(&mut self, time: Duration) -> Result<()> {
         let options = self.options(Subject { idle: true, ..Subject::default() }, None);
+        let lingering = self.meter()?.devices().iter().map(Device::lingering).max();
+        if self.signals.stops_within(lingering.unwrap_or_default()) {
+            return Ok(());
+        }
         let measurement = self.meter()?.start_with(options);
         self.signals.stops_within(time);
         self.results.add(measurement.finish());

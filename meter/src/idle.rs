@@ -1,8 +1,17 @@
 //! Energy above what the devices draw when nothing runs.
 
-use crate::{Energy, Run};
+use crate::{Device, Energy, Kind, Run};
 use hetcore::units::{Joules, Quantity, Seconds, Watts};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+impl Device {
+    /// How long after its last use it may still draw more than its idle power. A card keeps its
+    /// clocks up for about two seconds.
+    pub fn lingering(&self) -> Duration {
+        Duration::from_millis(if self.kind == Kind::Gpu { 2500 } else { 0 })
+    }
+}
 
 /// An energy less the idle power over the same time. It is negative if the devices drew less.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -95,6 +95,7 @@ impl Signals {
         loop {
             let signals = self.receive(tend().or((!undecided.is_empty()).then_some(SWEEP / 10)));
             if let Some(mut ended) = child.try_wait() {
+                self.witness.iter().for_each(Witness::dismiss);
                 ended.outcome.interrupted = self.stop.is_some();
                 return ended;
             }

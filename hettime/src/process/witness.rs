@@ -55,6 +55,11 @@ impl Witness {
         (pid > 0).then(|| Self { pid: Pid::from_raw(pid), _memory: memory, _pipe: writing })
     }
 
+    /// Ends it without waiting, so that it dies while the report is made.
+    pub fn dismiss(&self) {
+        let _ = kill(self.pid, Signal::SIGKILL);
+    }
+
     /// The signals that have been sent to it. They stay pending, so it tells of each only once.
     pub fn pending(&self) -> Option<Vec<Signal>> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
@@ -67,7 +72,7 @@ impl Witness {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        let _ = kill(self.pid, Signal::SIGKILL);
+        self.dismiss();
         let _ = nix::sys::wait::waitpid(self.pid, None);
     }
 }

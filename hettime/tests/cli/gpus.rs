@@ -97,6 +97,22 @@ fn a_card_that_only_others_hold_is_left_out() {
 }
 
 #[test]
+fn a_hidden_card_that_the_command_takes_is_counted() {
+    let node = node_with(&[MODERN, &format!("{MODERN}pid 7001")]);
+    let adopt = r#"mkdir -p proc/7001; echo "7001 (train) R $$ 0" >proc/7001/stat"#;
+    node.sh(&format!("{adopt}; CUDA_VISIBLE_DEVICES= exec hettime --json a.json sleep 0.3"))
+        .expect(0, "over gpu1");
+}
+
+#[test]
+fn the_counter_bridges_a_time_in_which_hettime_was_stopped() {
+    let run = node_with(&[MODERN])
+        .measure("sh -c 'sleep 0.2; kill -STOP $PPID; sleep 4; kill -CONT $PPID; sleep 2'");
+    assert_power(&run, &run, 200.0);
+    assert!(number(&sensor(&run, "gpu0")["gap_s"]) > 1.0);
+}
+
+#[test]
 fn a_daemons_process_is_not_taken_for_a_strangers() {
     let node = node_with(&[&format!("{MODERN}pid 7002")]);
     node.write("proc/7002/stat", "7002 (train) S 1 0");

@@ -99,7 +99,10 @@ pub fn judge(setup: &Setup, users: &[Users], stop: &Stop, wall: f64, reports: &m
             (Kind::Part | Kind::Host, within, _) => {
                 Some(format!("inside {}", within.as_deref().unwrap_or("another device")))
             }
-            (.., Some(by)) if setup.subject.scope != Scope::Node => Some(format!("hidden by {by}")),
+            // A command can choose other cards for itself than those that the meter was left.
+            (.., Some(by)) if setup.subject.scope != Scope::Node && users.ours.is_empty() => {
+                Some(format!("hidden by {by}"))
+            }
             _ if users.only_others(setup.subject.scope) => Some("held only by other processes".into()),
             _ => None,
         };

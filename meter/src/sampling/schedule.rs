@@ -159,7 +159,14 @@ impl Schedule {
 
     /// Notes a read of `part`, with the counter's value if it was one of that.
     pub fn note(&mut self, part: Part, read: Span, value: Option<f64>, attentive: bool) {
-        self.last_read[part as usize] = read.from;
+        let since = read.from - std::mem::replace(&mut self.last_read[part as usize], read.from);
+        // Only the counter can tell what the log has lost, as it does while the meter is stopped.
+        if part == Part::Power
+            && since.is_finite()
+            && self.device.history().is_some_and(|history| since > history.0)
+        {
+            self.last_read[Part::Energy as usize] = f64::NEG_INFINITY;
+        }
         let Some((steps, value)) = self.steps.as_mut().zip(value) else { return };
         steps.observe(read, self.last_value.replace(value) != Some(value));
         if attentive
