@@ -240,3 +240,20 @@ fn samples_that_wait_in_a_log_are_no_gap_in_the_figures_so_far() {
         assert_eq!(run.warnings, [""; 0]);
     }
 }
+
+#[test]
+fn marks_can_be_left_to_the_observers() {
+    #[derive(Default)]
+    struct Marks(usize);
+    impl recording::Observer for Marks {
+        fn event(&mut self, event: &Event) {
+            self.0 += usize::from(matches!(event, Event::Mark(_)));
+        }
+    }
+    let marks = std::sync::Arc::new(std::sync::Mutex::new(Marks::default()));
+    let options = Options { without_regions: true, observers: vec![marks.clone()], ..Options::default() };
+    let measurement = Meter::new(Sensors::none(&Sysroot::from_env())).start_with(options);
+    drop(measurement.region("step"));
+    assert!(measurement.finish().region_totals.is_empty());
+    assert_eq!(marks.lock().unwrap().0, 2);
+}

@@ -36,9 +36,11 @@ struct Control {
     done: Vec<Order>,
 }
 
+#[derive(Default)]
 pub struct Ledger {
     /// `None` once the run is over.
     pub accountant: Option<Accountant>,
+    pub without_regions: bool,
     pub observers: Vec<SharedObserver>,
     pub mark_files: Option<MarkFiles>,
 }
@@ -85,10 +87,14 @@ impl Hub {
 
     /// Passes the waiting events to the accountant and the observers, all in the same order.
     pub fn book(&self, ledger: &mut Ledger, last: bool) {
-        let Ledger { accountant: Some(accountant), observers, mark_files } = ledger else { return };
+        let Ledger { accountant: Some(accountant), without_regions, observers, mark_files } = ledger else {
+            return;
+        };
         let mut observers: Vec<_> = observers.iter().filter_map(|observer| observer.lock().ok()).collect();
         let mut post = |event: Event| {
-            accountant.push(&event);
+            if !(*without_regions && matches!(event, Event::Mark(_))) {
+                accountant.push(&event);
+            }
             observers.iter_mut().for_each(|observer| observer.event(&event));
         };
         // Marks come before readings that were made after them, however long the backlog is.

@@ -61,6 +61,8 @@ pub struct Options {
     pub detail: Detail,
     /// Give only the totals of each region name, and leave [`Run::regions`] empty.
     pub region_totals_only: bool,
+    /// Tell only the observers of marks, so that ever new region names take no memory here.
+    pub without_regions: bool,
     /// Who is told each event, such as a [`Recorder`](crate::recording::Recorder).
     pub observers: Vec<SharedObserver>,
     /// Where child processes write their marks.
@@ -132,7 +134,12 @@ impl Meter {
         let accountant = Some(Accountant::new(setup.clone(), !options.region_totals_only));
         let mark_paths =
             options.mark_files.as_ref().map(|files| files.environment().map(|(_, path)| path.to_owned()));
-        let ledger = Ledger { accountant, observers: options.observers, mark_files: options.mark_files };
+        let ledger = Ledger {
+            accountant,
+            without_regions: options.without_regions,
+            observers: options.observers,
+            mark_files: options.mark_files,
+        };
         let hub = Arc::new(Hub::new(ledger, lanes.len()));
         hub.hand_in([Event::Setup(Box::new(setup))]);
 
@@ -324,6 +331,6 @@ impl Drop for Measurement {
     fn drop(&mut self) {
         self.hub.order(Order::Finish, Seconds(0.0));
         // A stalled lane keeps the hub alive, and must not keep the files with it.
-        *self.hub.ledger.lock() = Ledger { accountant: None, observers: Vec::new(), mark_files: None };
+        *self.hub.ledger.lock() = Ledger::default();
     }
 }
