@@ -6,6 +6,7 @@ use crate::state::{Metric, Node};
 use hetcore::text::printable;
 use hetmeter::Energy;
 use ratatui::prelude::*;
+use std::collections::HashSet;
 
 /// What the screen tells of besides the nodes.
 #[derive(Default)]
@@ -50,8 +51,14 @@ pub fn title(scene: &Scene, nodes: &[&Node], situation: &Situation, area: Rect, 
 
 /// The sum over the counted devices of the nodes that are up, in ever fewer words.
 fn totals(scene: &Scene) -> Vec<Line<'static>> {
-    let counted: Vec<&DeviceFigures> =
+    let mut counted: Vec<&DeviceFigures> =
         scene.devices.iter().filter(|device| device.report.counted && device.node.is_up).collect();
+    // A node can be reached under two names.
+    let mut seen = HashSet::new();
+    counted.retain(|device| {
+        let boot = device.node.run.machine.boot_id.as_str();
+        boot.is_empty() || seen.insert((boot, device.id()))
+    });
     if counted.is_empty() {
         return Vec::new();
     }

@@ -1,6 +1,6 @@
 //! The table with a line for each device.
 
-use super::scene::{FAINT, Scene, colour, fitted};
+use super::scene::{FAINT, Scene, colour, fitted, fitted_label};
 use crate::figures::DeviceFigures;
 use crate::state::Metric;
 use ratatui::prelude::*;
@@ -89,7 +89,7 @@ pub fn draw(scene: &Scene, area: Rect, buffer: &mut Buffer) {
     }];
     labels.extend((first..).zip(shown).map(|(place, &device)| {
         let pointer = if place == scene.view.selected { "▶" } else { " " };
-        Line::from(format!("{pointer}{}", fitted(&scene.label(device), area.width / 3)))
+        Line::from(format!("{pointer}{}", fitted_label(&scene.label(device), area.width / 3)))
             .fg(colour(place))
             .bold()
     }));

@@ -1,6 +1,6 @@
 //! Heat maps: a line for each device and core, with time running to the right.
 
-use super::scene::{FAINT, Scene, duration, fitted, heading, panel};
+use super::scene::{FAINT, Scene, duration, fitted_label, heading, panel};
 use crate::state::{History, Metric};
 use hetmeter::curve::Curve;
 use ratatui::prelude::*;
@@ -62,10 +62,10 @@ pub fn draw(scene: &Scene, metric: Metric, area: Rect, buffer: &mut Buffer) {
     let mut groups: Vec<_> = grouped(&devices, device_lines, "").collect();
     groups.extend(grouped(&cores, lines.saturating_sub(groups.len()).max(1), "core "));
     let widest = groups.iter().map(|(label, _)| Span::raw(label).width()).max().unwrap_or(0);
-    let gutter = widest.min((inner.width / 3).into()) as u16 + 1;
+    let gutter = widest.min((inner.width * 2 / 5).into()) as u16 + 1;
     let columns = usize::from(inner.width - gutter);
     for ((label, strips), row) in groups.iter().zip(inner.rows()) {
-        Line::from(fitted(label, gutter - 1)).render(row, buffer);
+        Line::from(fitted_label(label, gutter - 1)).render(row, buffer);
         let mut highest = vec![None; columns];
         let mut window = None;
         for strip in *strips {

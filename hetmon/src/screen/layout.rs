@@ -8,6 +8,7 @@ use crate::figures::NodeFigures;
 use crate::state::{Link, MOST_REGION_NAMES, Metric, Node};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::prelude::*;
+use ratatui::widgets::{Paragraph, Wrap};
 
 const SMALLEST: Size = Size::new(40, 10);
 /// The least room below the table in which other panels stand beside the chart, and under it.
@@ -32,9 +33,9 @@ pub fn draw(nodes: &[&Node], view: &mut View, situation: &Situation, buffer: &mu
     let mut scroll = view.scroll;
     match view.page {
         Page::Help => scroll = lists::help(&scene, body, buffer),
-        _ if devices.is_empty() => {
-            Text::from(notes(&scene, nodes, situation, body.width)).render(body, buffer)
-        }
+        _ if devices.is_empty() => Paragraph::new(notes(&scene, nodes, situation, u16::MAX))
+            .wrap(Wrap { trim: false })
+            .render(body, buffer),
         Page::Overview => overview(&scene, notes(&scene, nodes, situation, body.width), body, buffer),
         Page::Heat => heat_maps(&scene, body, buffer),
         Page::Processes => scroll = lists::processes(&scene).draw(scroll, body, buffer),

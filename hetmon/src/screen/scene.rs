@@ -89,6 +89,11 @@ pub fn fitted(text: &str, width: u16) -> String {
     text
 }
 
+/// A label keeps its end, which tells one device from another.
+pub fn fitted_label(label: &str, width: u16) -> String {
+    fitted(&label.chars().rev().collect::<String>(), width).chars().rev().collect()
+}
+
 /// `45 s`, `2 min` or `4 h`, in the largest unit that keeps it simple.
 pub fn duration(time: Seconds) -> String {
     let units = [(86_400.0, "d"), (3600.0, "h"), (60.0, "min")];

@@ -34,7 +34,7 @@ fn node(cards: Vec<Device>, name: &str, failing: Option<usize>) -> Node {
     let mut feed = Feed::new(None);
     let reason = "only root may read the RAPL counters".into();
     feed.event(&Event::Setup(Box::new(Setup {
-        machine: Machine { host: name.into(), ..Machine::default() },
+        machine: Machine { host: name.into(), boot_id: name.into(), ..Machine::default() },
         devices: cards.iter().cloned().chain([Device::new("host", name, Kind::Host, "test")]).collect(),
         absent: vec![Absent {
             what: "CPU energy".into(),
@@ -133,6 +133,31 @@ fn a_failed_sensor_an_estimate_and_a_lost_node_show_as_such() {
     let lost =
         Node { address: Some("b".into()), link: Link::Down("no answer".into()), ..node(cards(1), "x", None) };
     assert_snapshot!("trouble", draw(&[&first, &lost], (80, 26), false, &[]));
+}
+
+#[test]
+fn the_total_adds_up_nodes_and_takes_each_once() {
+    let reached = |address: &str, name| Node { address: Some(address.into()), ..node(cards(1), name, None) };
+    let nodes = [reached("a", "one"), reached("a.example", "one"), reached("b", "two")];
+    let screen = draw(&nodes.each_ref(), (100, 24), false, &[]).to_string();
+    assert!(screen.contains("total of a/gpu0 + b/gpu0  200 W  8.000 ±"), "{screen}");
+}
+
+#[test]
+fn region_names_past_the_limit_are_left_out_aloud() {
+    let mut node = node(cards(1), "solve", None);
+    let history = node.history.as_mut().unwrap();
+    for name in (0..1000).map(|step| format!("step {step}")) {
+        history.push(&Event::Mark(Mark {
+            t_s: Seconds(40.0),
+            edge: Edge::Begin,
+            name,
+            pid: None,
+            tid: None,
+        }));
+    }
+    assert_eq!(history.so_far().unwrap().region_totals.len(), 256);
+    assert!(draw(&[&node], (80, 24), false, &[]).to_string().contains("Only the first 256 region names"));
 }
 
 #[test]

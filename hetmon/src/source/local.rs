@@ -27,7 +27,7 @@ impl Local {
             subject: Subject { scope: Scope::Node, label: Some("hetmon".into()), ..Subject::default() },
             period: Some(period),
             detail: Detail::Full,
-            region_totals_only: true,
+            without_regions: true,
             observers,
             mark_files,
             ..Options::default()
