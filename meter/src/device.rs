@@ -167,3 +167,9 @@ impl Device {
         counter.max(self.gauge.map_or(0.0, |gauge| gauge.update_period_s.0))
     }
 }
+
+/// `id`, or `id` with a number after it if that is `taken`.
+pub(crate) fn free_id(id: &str, taken: impl Fn(&str) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{id}-{number}"));
+    std::iter::once(id.to_owned()).chain(numbered).find(|id| !taken(id)).unwrap_or_default()
+}

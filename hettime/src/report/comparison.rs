@@ -45,7 +45,7 @@ fn of_series(results: &Results) -> Comparison {
     };
     Comparison {
         title: "Means with 95% confidence intervals, and single runs".into(),
-        names: all.iter().map(|series| series.label.clone()).collect(),
+        names: super::short_names(&all),
         panels: titles.into_iter().filter_map(panel).collect(),
     }
 }

@@ -10,12 +10,15 @@ pub mod table;
 
 use crate::gate::{Judgement, ONE_SIDED_CONFIDENCE, Verdict};
 use crate::results::Results;
+use crate::summary::Series;
 use table::Document;
 
 /// The most regions or nodes that a report for people lists.
 const MOST_ROWS: usize = 40;
 /// The most characters of a command or a name that it shows.
 const LONGEST_TEXT: usize = 100;
+/// The most that it shows in a table's cell.
+const SHORT_NAME: usize = 32;
 
 /// The report for people.
 pub fn document(results: &Results) -> Document {
@@ -70,6 +73,24 @@ fn shortened(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Short names for commands that stand side by side: long ones lose the words that all share.
+fn short_names(all: &[Series]) -> Vec<String> {
+    let labels: Vec<Vec<&str>> = all.iter().map(|series| series.label.split(' ').collect()).collect();
+    let Some(first) =
+        labels.first().filter(|_| all.len() > 1 && all.iter().any(|series| series.label.len() > SHORT_NAME))
+    else {
+        return all.iter().map(|series| shortened(&series.label, SHORT_NAME)).collect();
+    };
+    let spare = labels.iter().map(Vec::len).min().unwrap_or(1) - 1;
+    let head = (0..spare).take_while(|&word| labels.iter().all(|label| label[word] == first[word])).count();
+    let is_shared =
+        |back: &usize| labels.iter().all(|label| label[label.len() - back] == first[first.len() - back]);
+    let tail = (1..=spare - head).take_while(is_shared).count();
+    let (before, after) = (if head > 0 { "… " } else { "" }, if tail > 0 { " …" } else { "" });
+    let name = |label: &Vec<&str>| format!("{before}{}{after}", label[head..label.len() - tail].join(" "));
+    labels.iter().map(|label| shortened(&name(label), SHORT_NAME)).collect()
 }
 
 /// A value's cell, empty if there is none.

@@ -2,7 +2,7 @@
 
 use super::run::{grouped_ids, remarks};
 use super::table::{Document, Table};
-use super::{LONGEST_TEXT, cell, heaviest, shortened};
+use super::{LONGEST_TEXT, cell, heaviest, short_names, shortened};
 use crate::cli::Metric;
 use crate::results::Results;
 use crate::summary::{Samples, Series, coverage, grouped, ratio_error};
@@ -98,12 +98,9 @@ fn compare(all: &[Series], base: &Series, document: &mut Document) {
     let mut table = Table::new(
         &["command", "region"].into_iter().chain(titles.iter().map(String::as_str)).collect::<Vec<_>>(),
     );
-    for series in &all[1..] {
+    for (series, name) in all.iter().zip(short_names(all)).skip(1) {
         for (region, _) in parts(base).0.into_iter().filter(|(region, _)| series.part(*region).is_some()) {
-            let names = [
-                cell(region.is_none().then(|| shortened(&series.label, 50))),
-                shortened(region.unwrap_or(""), 40),
-            ];
+            let names = [cell(region.is_none().then(|| &name)), shortened(region.unwrap_or(""), 40)];
             table.row(
                 names
                     .into_iter()

@@ -27,6 +27,12 @@ fn parameters_go_into_the_arguments_and_the_environment_as_text() {
 }
 
 #[test]
+fn long_commands_are_told_apart_by_what_differs() {
+    let line = "hettime -r 2 -p N=1,22 -- true --some-long-option --size {N} --another-long-option";
+    Node::bare().sh(line).expect(0, "  … 22 …  ");
+}
+
+#[test]
 fn an_outlier_is_flagged() {
     let node = Node::with_cpu();
     node.sh(

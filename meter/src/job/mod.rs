@@ -9,6 +9,7 @@ mod replay;
 pub use overlap::from_results;
 pub use replay::from_recordings;
 
+use crate::device::free_id;
 use crate::{Energy, Kind, Method, Run, Sharing};
 use hetcore::units::{Joules, Seconds};
 use serde::Serialize;
@@ -90,12 +91,6 @@ fn end(run: &Run) -> Seconds {
 /// What tells a device from the others of its node, even where each rank calls its own `gpu0`.
 fn identity<'a>(id: &'a str, uuid: &'a Option<String>) -> &'a str {
     uuid.as_deref().unwrap_or(id)
-}
-
-/// `id`, or `id` with a number after it if that is `taken`.
-pub(crate) fn free_id(id: &str, taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{id}-{number}"));
-    std::iter::once(id.to_owned()).chain(numbered).find(|id| !taken(id)).unwrap_or_default()
 }
 
 /// The indices of the runs in each group.

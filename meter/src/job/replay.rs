@@ -1,7 +1,8 @@
 //! Merges a group's recordings. Its ranks read the same counters on the same clock, so their
 //! readings together are simply one longer run's.
 
-use super::{end, free_id, identity};
+use super::{end, identity};
+use crate::device::free_id;
 use crate::recording::{ReadError, Reader};
 use crate::{Accountant, Device, Event, Outcome, Run, Scope, Setup, Stop};
 use hetcore::units::Seconds;

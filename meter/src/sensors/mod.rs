@@ -117,13 +117,7 @@ impl Sensors {
     /// Adds a sensor. If its id is taken, a number is put after it.
     pub fn add(&mut self, sensor: impl Sensor + 'static) {
         let mut device = sensor.device();
-        let wanted = device.id.clone();
-        for number in 2.. {
-            if !self.has(&device.id) {
-                break;
-            }
-            device.id = format!("{wanted}-{number}");
-        }
+        device.id = crate::device::free_id(&device.id, |id| self.has(id));
         self.sensors.push((device, Box::new(sensor)));
     }
 
