@@ -50,11 +50,25 @@ pub fn built_in_file(path: &Path) -> io::Result<Vec<u8>> {
     hetkernels::file(path).map(Vec::from).ok_or_else(|| io::ErrorKind::NotFound.into())
 }
 
+/// Refuses a built-in workload's name where the user may well mean their own manifest of that name.
+fn unambiguous(name: &str) -> Result<Source> {
+    let (source, own) = (Source::named(name)?, PathBuf::from(format!("{name}.toml")));
+    if matches!(source, Source::BuiltIn(_)) && own.is_file() {
+        let built_in = source.load()?.digest;
+        ensure!(
+            Manifest::load(&own).is_ok_and(|own| own.digest == built_in),
+            "{name:?} is a built-in workload, but {name}.toml here differs from it; write {name}.toml for yours, or \
+             run the built-in one from another folder"
+        );
+    }
+    Ok(source)
+}
+
 /// The named workloads; all built-in ones if none is named.
 pub fn load(names: &[String]) -> Result<Vec<(Source, Manifest)>> {
     let sources: Vec<_> = match names {
         [] => hetkernels::manifests().map(|path| Source::BuiltIn(path.into())).collect(),
-        _ => names.iter().map(|name| Source::named(name)).collect::<Result<_>>()?,
+        _ => names.iter().map(|name| unambiguous(name)).collect::<Result<_>>()?,
     };
     let mut workloads: Vec<(Source, Manifest)> = Vec::new();
     for source in sources {

@@ -53,9 +53,10 @@ pub struct Run {
     /// Copy data this way on every device [default: in place on a CPU, staged elsewhere]
     #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(["staged", "plain"]).map(transfers))]
     pub transfers: Option<Transfers>,
-    /// Go through the campaign this often and keep each row's fastest round, against a machine whose speed drifts
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=100))]
-    pub rounds: u8,
+    /// Go through the campaign this often and keep each row's fastest round
+    /// [default: 3 for the host's cores, whose speed drifts; 1 for cards and with --quick]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
+    pub rounds: Option<u8>,
     /// Measure rows again that the folder already has
     #[arg(long)]
     pub fresh: bool,

@@ -20,6 +20,12 @@ impl Progress {
         self.0.set_message(printable(row).into_owned());
     }
 
+    /// A row that was to be measured `planned` more times will be measured `actual` more times.
+    pub fn replan(&self, planned: u8, actual: u8) {
+        self.0.inc_length(actual.into());
+        self.0.dec_length(planned.into());
+    }
+
     /// A failure stays on the screen.
     pub fn end(&self, outcome: &str, is_failure: bool) {
         self.0.inc(1);

@@ -1,7 +1,7 @@
-//! One row of `results.csv`. `docs/results.md` describes each column.
+//! One row of `results.csv`. `docs/hetbench-results.md` describes each column.
 
 use crate::crew::HOST;
-use crate::energy::{Cost, Readings, Supply, is_estimate};
+use crate::energy::{Cost, Readings, Supply};
 use crate::protocol::{Figures, Measured, Window};
 use crate::repeat::Goal;
 use crate::table::Record;
@@ -84,6 +84,7 @@ pub struct Row {
     pub kernel_host_energy_j: Option<Joules>,
     pub kernel_window_s: Option<Seconds>,
 
+    pub baseline_s: Option<Seconds>,
     pub build_s: Option<Seconds>,
     pub build_cached: Option<bool>,
     pub init_s: Option<Seconds>,
@@ -95,6 +96,8 @@ pub struct Row {
     pub rounds: Option<u8>,
     pub slowest_round_s: Option<Seconds>,
     pub throttled: Option<bool>,
+    pub shared: Option<bool>,
+    pub host_shared: Option<bool>,
     pub busy_cores: Option<f64>,
     pub launches: Option<u64>,
     pub to_device_bytes: Option<u64>,
@@ -105,10 +108,12 @@ pub struct Row {
     pub max_error: Option<f64>,
 
     pub device_name: String,
+    pub compute_units: Option<u32>,
     pub driver: String,
     pub host_name: String,
     pub node: String,
     pub finished_unix_ms: Option<u64>,
+    pub source_digest: String,
     pub fingerprint: String,
     pub format: Option<u32>,
 }
@@ -127,6 +132,7 @@ impl Record for Row {
         "driver",
         "host_name",
         "node",
+        "source_digest",
         "fingerprint",
     ];
     const REQUIRED: &[&str] = &["workload", "size", "device", "variant", "verified", "kernel_s", "hotspot_s"];
@@ -151,15 +157,6 @@ impl Row {
 
     pub fn is_baseline(&self) -> bool {
         self.device == HOST
-    }
-
-    pub fn is_estimated(&self) -> bool {
-        [&self.energy_source, &self.host_energy_source].iter().any(|source| is_estimate(source))
-    }
-
-    /// The device's energy, with the host's where that is known and another.
-    pub fn total_energy(&self) -> Option<Joules> {
-        self.energy_j.map(|device| device + self.host_energy_j.unwrap_or_default())
     }
 
     /// This row, which is still blank, with the reason why it has no figures.
@@ -216,6 +213,8 @@ impl Row {
             Cost::cells(device);
         self.kernel_host_energy_j = host.map(|cost| cost.energy);
 
+        [self.shared, self.host_shared] =
+            [&supply.device, &supply.host].map(|circuit| readings.was_shared(circuit).then_some(true));
         self.throttled = readings.throttled().next().map(|_| true);
         for note in supply
             .notes(readings)
@@ -228,6 +227,7 @@ impl Row {
 
     /// Sets the ratios to the baseline's row, as far as both have figures.
     pub fn compare_with(&mut self, baseline: &Self, shares_host: bool) {
+        self.baseline_s = baseline.hotspot_s.filter(|_| self.verified);
         let speedup =
             |time: Option<Seconds>| Some(baseline.hotspot_s? / time?).filter(|ratio| ratio.is_finite());
         (self.speedup_kernel, self.speedup_hotspot) = (speedup(self.kernel_s), speedup(self.hotspot_s));

@@ -36,6 +36,7 @@ pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {
         let mut file =
             tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(content)?;
+        file.as_file().sync_data()?;
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
@@ -45,10 +46,10 @@ pub fn write<R: Record>(path: &Path, records: &[R]) -> Result<()> {
     replace_file(path, &encode(records, true)?)
 }
 
-/// Adds a record to a file that [`write`] made.
-pub fn append<R: Record>(path: &Path, record: &R) -> Result<()> {
-    let line = encode(std::slice::from_ref(record), false)?;
-    let appended = fs::File::options().append(true).open(path).and_then(|mut file| file.write_all(&line));
+/// Adds records to a file that [`write`] made.
+pub fn append<R: Record>(path: &Path, records: &[R]) -> Result<()> {
+    let lines = encode(records, false)?;
+    let appended = fs::File::options().append(true).open(path).and_then(|mut file| file.write_all(&lines));
     appended.with_context(|| format!("cannot write {}", path.display()))
 }
 

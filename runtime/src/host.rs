@@ -73,6 +73,12 @@ impl<'a, 'm> HostProgram<'a, 'm> {
         Ok(Self { setup, run, words, report, bindings, _scratch: scratch, _library: (library, file) })
     }
 
+    /// The first line of `cc --version`; `None` if there is no compiler.
+    pub fn compiler() -> Option<String> {
+        let version = output_of(Command::new("cc").arg("--version")).ok()?;
+        String::from_utf8_lossy(&version).lines().next().map(String::from)
+    }
+
     /// What compiling or loading it took.
     pub fn report(&self) -> BuildReport {
         self.report

@@ -11,6 +11,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
 /// Host memory, owned or borrowed for `'m`.
 #[derive(Debug)]
 pub struct Memory<'m> {
@@ -24,7 +26,9 @@ impl<'m> Memory<'m> {
     /// Owned, page-aligned zeros. They are in huge pages where the system has them, as timings on small pages
     /// depend on where those happen to lie.
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        let mut owner = MmapMut::map_anon(bytes).map_err(|error| {
+        // Linux aligns a mapping for huge pages only if it is a whole number of them.
+        let whole = bytes.checked_next_multiple_of(HUGE_PAGE_BYTES).filter(|_| bytes > HUGE_PAGE_BYTES);
+        let mut owner = MmapMut::map_anon(whole.unwrap_or(bytes)).map_err(|error| {
             Error::DoesNotFit(format!("cannot allocate {} on the host: {error}", Bytes(bytes as f64)))
         })?;
         let _ = owner.advise(memmap2::Advice::HugePage);

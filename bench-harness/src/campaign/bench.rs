@@ -10,14 +10,14 @@ use crate::results::Journal;
 use crate::row::{Row, Status};
 use crate::{cli, report};
 use anyhow::{Context, Result};
-use hetruntime::{DeviceKind, Type};
+use hetruntime::Type;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 
 pub struct Bench<'a> {
     options: &'a cli::Run,
     energy: &'a Energy,
-    journal: &'a Journal,
+    journal: &'a mut Journal,
     crew: Crew,
     progress: Progress,
     /// The right outputs of the present case. The file has no name, so that no way of ending leaves it behind.
@@ -25,7 +25,12 @@ pub struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(options: &'a cli::Run, energy: &'a Energy, journal: &'a Journal, rows: usize) -> Result<Self> {
+    pub fn new(
+        options: &'a cli::Run,
+        energy: &'a Energy,
+        journal: &'a mut Journal,
+        rows: usize,
+    ) -> Result<Self> {
         let reference = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
         Ok(Self {
             options,
@@ -39,7 +44,8 @@ impl<'a> Bench<'a> {
 
     /// Measures those of a case's rows that have not had this round.
     pub fn measure_case(&mut self, case: &mut Case, round: u8) -> Result<()> {
-        let due: Vec<_> = (0..case.runs.len()).filter(|&index| case.runs[index].rounds < round).collect();
+        let is_due = |run: &Run| run.rounds_done < round.min(run.rounds_wanted);
+        let due: Vec<_> = (0..case.runs.len()).filter(|&index| is_due(&case.runs[index])).collect();
         let Some(&first) = due.first() else { return Ok(()) };
         // The baseline runs even if it is not due, for the reference.
         let baseline = self.measure(case, &case.runs[0], first == 0)?;
@@ -98,14 +104,25 @@ impl<'a> Bench<'a> {
 
     fn finish(&mut self, case: &mut Case, index: usize, row: Row) -> Result<()> {
         let run = &mut case.runs[index];
-        let mut row = row.after(run.result.as_ref());
+        let (row, left) = (row.after(run.result.as_ref()), run.rounds_left());
         // What failed once is not tried again, as a later success would hide it.
-        run.rounds = row.rounds.unwrap_or(u8::MAX);
-        let shares_host = run.device.is_none_or(|device| device.kind == DeviceKind::Cpu);
-        let baseline = case.runs[0].result.clone().filter(|_| index > 0).unwrap_or_else(|| row.clone());
-        row.compare_with(&baseline, shares_host);
-        row.finished_unix_ms = std::time::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as u64);
-        self.progress.end(&report::outcome(&row), !row.verified);
-        self.journal.add(case.runs[index].result.insert(row))
+        run.rounds_done = row.rounds.unwrap_or(u8::MAX);
+        self.progress.replan(left, run.rounds_left() + 1);
+        run.result = Some(row);
+
+        // A new baseline changes the ratios of all rows.
+        let baseline = case.runs[0].result.clone().unwrap_or_default();
+        let now = std::time::UNIX_EPOCH.elapsed().ok().map(|time| time.as_millis() as u64);
+        let mut changed = Vec::new();
+        for run in if index == 0 { &mut case.runs[..] } else { &mut case.runs[index..=index] } {
+            let is_on_host = run.is_on_host();
+            if let Some(row) = &mut run.result {
+                row.compare_with(&baseline, is_on_host);
+                row.finished_unix_ms = now;
+                changed.push(row.clone());
+            }
+        }
+        self.progress.end(&report::outcome(&changed[0]), !changed[0].verified);
+        self.journal.add(&changed)
     }
 }

@@ -10,7 +10,8 @@ use crate::results::{self, Journal};
 use crate::{catalogue, cli, crew, report};
 use anyhow::{Result, ensure};
 use bench::Bench;
-use plan::Planner;
+use hetruntime::HostProgram;
+use plan::{Planner, Run};
 
 /// Returns whether no row has a fault.
 pub fn run(options: &cli::Run) -> Result<bool> {
@@ -28,19 +29,17 @@ pub fn run(options: &cli::Run) -> Result<bool> {
     let mut energy = Energy::open(&method.metering)?;
     let all_devices = crew::devices()?;
     let devices = crew::select(&all_devices, &method.devices)?;
-    let planner = Planner { options, all_devices: &all_devices, devices: &devices, energy: &energy };
+    let compiler = HostProgram::compiler().unwrap_or_default();
+    let planner =
+        Planner { options, all_devices: &all_devices, devices: &devices, energy: &energy, compiler };
     let mut cases = planner.cases(&workloads, part)?;
 
-    let (journal, known) = Journal::open(out, part)?;
+    let (mut journal, known) = Journal::open(out, part)?;
     if !options.fresh {
         let known = known.into_iter().map(|row| (row.key(), row)).collect();
         cases.iter_mut().for_each(|case| case.resume(&known));
     }
-    let rounds_left: Vec<_> = cases
-        .iter()
-        .flat_map(|case| &case.runs)
-        .map(|run| options.rounds.saturating_sub(run.rounds))
-        .collect();
+    let rounds_left: Vec<_> = cases.iter().flat_map(|case| &case.runs).map(Run::rounds_left).collect();
     let (planned, finished) = (rounds_left.len(), rounds_left.iter().filter(|&&left| left == 0).count());
     if let Some(Part { number, count }) = part {
         say(&format!("This is part {number} of {count}, with {planned} rows; --part 1/1 runs everything."));
@@ -50,9 +49,14 @@ pub fn run(options: &cli::Run) -> Result<bool> {
     }
     if finished < planned {
         energy.measure_idle(&devices)?;
-        let mut bench =
-            Bench::new(options, &energy, &journal, rounds_left.iter().map(|&left| usize::from(left)).sum())?;
-        for round in 1..=options.rounds {
+        let mut bench = Bench::new(
+            options,
+            &energy,
+            &mut journal,
+            rounds_left.iter().map(|&left| usize::from(left)).sum(),
+        )?;
+        let rounds = cases.iter().flat_map(|case| &case.runs).map(|run| run.rounds_wanted).max();
+        for round in 1..=rounds.unwrap_or(0) {
             cases.iter_mut().try_for_each(|case| bench.measure_case(case, round))?;
         }
     }

@@ -137,10 +137,9 @@ impl Energy {
     fn circuit(&self, sensors: Vec<&Sensor>) -> Circuit {
         let mut circuit = Circuit { sensors: sensors.into_iter().cloned().collect(), ..Circuit::default() };
         if let Some(readings) = &self.idle {
-            circuit.idle = readings.draw(IDLE, &circuit);
+            circuit.idle_was_shared = readings.was_shared(&circuit);
+            circuit.idle = readings.draw(IDLE, &circuit).filter(|_| !circuit.idle_was_shared);
             circuit.idle_clock = readings.clock(IDLE, &circuit).map(|clock| clock.min);
-            circuit.idle_was_shared =
-                circuit.sensors.iter().any(|sensor| !sensor.estimated && readings.was_shared(&sensor.id));
         }
         circuit
     }

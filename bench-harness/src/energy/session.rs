@@ -66,7 +66,9 @@ impl Readings {
         self.0.region_total(region)?.sensors.iter().find(|usage| *usage.id == sensor.id)
     }
 
-    pub(super) fn was_shared(&self, id: &str) -> bool {
-        self.0.sensor(id).is_some_and(|report| report.sharing == Sharing::Shared)
+    /// Whether the circuit's sensors also measured other programs.
+    pub fn was_shared(&self, circuit: &Circuit) -> bool {
+        let mut reports = circuit.sensors.iter().filter_map(|sensor| self.0.sensor(&sensor.id));
+        reports.any(|report| report.sharing == Sharing::Shared)
     }
 }

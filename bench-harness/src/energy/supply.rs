@@ -104,7 +104,7 @@ impl Supply {
                 .extend(report.problem.iter().filter(|_| !is_host).map(|problem| format!("{id}: {problem}")));
         }
         if self.device.idle_was_shared || self.host.idle_was_shared {
-            notes.push("idle power includes other programs".into());
+            notes.push("no idle power, as other programs ran at the start".into());
         }
         let working =
             [Window::Hotspot, Window::Kernels].map(|window| readings.clock(window.name(), &self.device));

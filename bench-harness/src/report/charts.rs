@@ -1,5 +1,6 @@
 //! The plots of a campaign.
 
+use super::caveat::Caveat;
 use super::series::{BreakEven, Series, Workload};
 use crate::row::Row;
 use hetplots::{Axis, Chart, Comparison, Entry, Mark, Panel, Style};
@@ -11,7 +12,8 @@ const ENERGY: &str = "energy of one hotspot (J)";
 
 pub struct Plot {
     pub file: String,
-    pub svg: String,
+    /// `None` where there are no figures to draw.
+    pub svg: Option<String>,
 }
 
 type Figure = fn(&Row) -> Option<f64>;
@@ -43,32 +45,28 @@ pub fn of_workload(workload: &Workload) -> Vec<Plot> {
         if !series.last().is_baseline() {
             add_ratio(&mut speedup, series.name(), |row| row.speedup_hotspot);
             add(&mut speedup, String::new(), Style::Dashed, series.points(|row| row.speedup_kernel));
-            add_ratio(&mut saving, energy_name(series), |row| row.energy_saving);
+            add_ratio(&mut saving, format!("{}{}", series.name(), workload.saving_caveat(series)), |row| {
+                row.energy_saving
+            });
         }
         add(
             &mut energy,
             energy_name(series),
             Style::LineAndDots,
-            series.points(|row| Some(row.total_energy()?.0)),
+            series.points(|row| comparable_energy(series, row)),
         );
-        add(
-            &mut trade,
-            energy_name(series),
-            Style::LineAndDots,
-            series.rows.iter().filter_map(|row| time_and_energy(row)).collect(),
-        );
+        add(&mut trade, energy_name(series), Style::LineAndDots, times_with_energy(series).collect());
     }
     let stem = file_stem(workload.name);
     let charts =
         [("speedup", speedup), ("energy", energy), ("energy-saving", saving), ("time-energy", trade)];
-    let drawn = charts.into_iter().filter(|(_, chart)| !chart.series.is_empty());
-    drawn.map(|(kind, chart)| Plot { file: format!("{stem}.{kind}.svg"), svg: chart.svg() }).collect()
+    charts.map(|(kind, chart)| Plot { file: format!("{stem}.{kind}.svg"), svg: drawn(&chart) }).into()
 }
 
 /// All workloads together: the best variants' speedups, and every row's time against its energy.
 pub fn overview(workloads: &[Workload]) -> Vec<Plot> {
     let plots = [("speedup.svg", speedups(workloads)), ("time-energy.svg", times_and_energies(workloads))];
-    plots.into_iter().filter_map(|(file, svg)| Some(Plot { file: file.into(), svg: svg? })).collect()
+    plots.map(|(file, svg)| Plot { file: file.into(), svg }).into()
 }
 
 fn speedups(workloads: &[Workload]) -> Option<String> {
@@ -102,7 +100,7 @@ fn speedups(workloads: &[Workload]) -> Option<String> {
 fn times_and_energies(workloads: &[Workload]) -> Option<String> {
     let mut devices: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for series in workloads.iter().flat_map(|workload| &workload.series) {
-        for point in series.rows.iter().filter_map(|row| time_and_energy(row)) {
+        for point in times_with_energy(series) {
             devices.entry(format!("{}{}", series.device, coverage(series))).or_default().push(point);
         }
     }
@@ -111,11 +109,24 @@ fn times_and_energies(workloads: &[Workload]) -> Option<String> {
     chart
         .series
         .extend(devices.into_iter().map(|(name, points)| hetplots::Series::new(name, Style::Dots, points)));
+    drawn(&chart)
+}
+
+fn drawn(chart: &Chart) -> Option<String> {
     (!chart.series.is_empty()).then(|| chart.svg())
 }
 
-fn time_and_energy(row: &Row) -> Option<(f64, f64)> {
-    Some((row.hotspot_s?.0, row.total_energy()?.0))
+fn times_with_energy(series: &Series) -> impl Iterator<Item = (f64, f64)> {
+    series.rows.iter().filter_map(|row| Some((row.hotspot_s?.0, comparable_energy(series, row)?)))
+}
+
+/// The device's energy, with the host's if the series has that. All points of a curve cover the same devices.
+fn comparable_energy(series: &Series, row: &Row) -> Option<f64> {
+    Some(row.energy_j?.0 + if covers_host(series) { row.host_energy_j?.0 } else { 0.0 })
+}
+
+fn covers_host(series: &Series) -> bool {
+    series.rows.iter().any(|row| row.host_energy_j.is_some())
 }
 
 fn energy_name(series: &Series) -> String {
@@ -124,8 +135,8 @@ fn energy_name(series: &Series) -> String {
 
 /// What a series' energy covers besides its device.
 fn coverage(series: &Series) -> String {
-    let host = if series.last().host_energy_j.is_some() { " + host" } else { "" };
-    format!("{host}{}", if series.rows.iter().any(|row| row.is_estimated()) { " (estimated)" } else { "" })
+    let host = if covers_host(series) { " + host" } else { "" };
+    format!("{host}{}", Caveat::of_all(series.rows.iter().copied()))
 }
 
 /// A workload's name as a safe file name, which no other name gives.

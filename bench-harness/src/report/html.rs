@@ -47,5 +47,5 @@ pub fn page(rows: &[Row], workloads: &[Workload], overview: &[Plot], plots: &[Ve
 }
 
 fn inline(plots: &[Plot]) -> Markup {
-    html! { div { @for plot in plots { (PreEscaped(&plot.svg)) } } }
+    html! { div { @for svg in plots.iter().flat_map(|plot| &plot.svg) { (PreEscaped(svg)) } } }
 }

@@ -1,5 +1,6 @@
 //! Results for people: a summary, plots, and one HTML page with both.
 
+mod caveat;
 mod charts;
 pub mod grid;
 mod html;
@@ -11,7 +12,7 @@ pub use summary::outcome;
 use crate::row::Row;
 use crate::table::replace_file;
 use crate::{cli, results};
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use std::path::Path;
 
 /// With more rows than this, the terminal shows the overview alone.
@@ -35,7 +36,15 @@ pub fn publish(rows: &[Row], out: &Path) -> Result<String> {
     let overview = charts::overview(&workloads);
     let plots: Vec<_> = workloads.iter().map(charts::of_workload).collect();
     for plot in overview.iter().chain(plots.iter().flatten()) {
-        replace_file(&out.join("plots").join(&plot.file), plot.svg.as_bytes())?;
+        let path = out.join("plots").join(&plot.file);
+        match &plot.svg {
+            Some(svg) => replace_file(&path, svg.as_bytes())?,
+            // It would show rows that have been replaced.
+            None if path.exists() => {
+                std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?
+            }
+            None => {}
+        }
     }
     replace_file(&out.join("report.html"), html::page(rows, &workloads, &overview, &plots).as_bytes())?;
 
@@ -52,5 +61,9 @@ pub fn publish(rows: &[Row], out: &Path) -> Result<String> {
     let whole = format!("{devices}\n{details}{best}\n{remarks}");
     replace_file(&out.join("summary.txt"), whole.as_bytes())?;
     let shown = if rows.len() > MOST_ROWS_SHOWN { format!("{devices}\n{best}\n{remarks}") } else { whole };
-    Ok(format!("{shown}\nIn {}: results.csv, summary.txt, report.html, plots/", out.display()))
+    let replaced = match out.join(results::REPLACED).exists() {
+        true => format!("\nRows from earlier sources, settings or nodes are in {}.", results::REPLACED),
+        false => String::new(),
+    };
+    Ok(format!("{shown}\nIn {}: results.csv, summary.txt, report.html, plots/{replaced}", out.display()))
 }

@@ -1,5 +1,6 @@
 //! Rows grouped for showing: by workload, and within it by device and variant.
 
+use super::caveat::Caveat;
 use crate::row::Row;
 use hetcore::units::Seconds;
 
@@ -68,10 +69,18 @@ pub fn devices(rows: &[Row]) -> Vec<(String, &Row)> {
 }
 
 fn same_device(a: &Row, b: &Row) -> bool {
-    (&a.device, &a.device_name, &a.host_name) == (&b.device, &b.device_name, &b.host_name)
+    (&a.device, &a.device_name, &a.host_name, a.compute_units)
+        == (&b.device, &b.device_name, &b.host_name, b.compute_units)
 }
 
 impl<'a> Workload<'a> {
+    /// For a series' energy saving, which rests on the baseline too.
+    pub fn saving_caveat(&self, series: &Series<'a>) -> Caveat {
+        let is_its_baseline = |row: &&Row| row.is_baseline() && row.host_name == series.last().host_name;
+        let baselines = self.rows.iter().map(|(_, row)| *row).filter(is_its_baseline);
+        Caveat::of_all(baselines.chain(series.rows.iter().copied()))
+    }
+
     /// For each device, the variant that is fastest at the largest size that the device ran.
     pub fn best(&self) -> Vec<&Series<'a>> {
         let rank = |series: &Series| {

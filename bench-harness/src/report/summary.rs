@@ -1,8 +1,8 @@
 //! The tables and remarks that the text summary and the HTML report share.
 
+use super::caveat::Caveat;
 use super::grid::{Grid, cell, digits, prefixed};
 use super::series::{self, BreakEven, Workload};
-use crate::energy::is_estimate;
 use crate::row::Row;
 use hetcore::units::{Joules, Quantity};
 
@@ -10,19 +10,27 @@ const MOST_FAILURES_LISTED: usize = 12;
 
 pub fn devices(rows: &[Row]) -> Grid {
     let lines = series::devices(rows).into_iter().map(|(label, row)| {
-        let driver = if row.is_baseline() { "one core" } else { &row.driver };
         let source = if row.energy_source.is_empty() { "not measured" } else { &row.energy_source };
-        [label, row.device_name.clone(), driver.into(), source.into(), cell(row.idle_w)]
+        [
+            label,
+            row.device_name.clone(),
+            cell(row.compute_units),
+            row.driver.clone(),
+            source.into(),
+            cell(row.idle_w),
+        ]
     });
-    Grid::new(["device", "name", "driver", "energy", ">idle"], lines)
+    Grid::new(["device", "name", ">units", "driver", "energy", ">idle"], lines)
 }
 
 /// Each device's best variant at the largest size.
 pub fn overview(workloads: &[Workload]) -> Grid {
-    let lines = workloads.iter().flat_map(Workload::best).map(|series| {
+    let best =
+        workloads.iter().flat_map(|workload| workload.best().into_iter().map(move |best| (workload, best)));
+    let lines = best.map(|(workload, series)| {
         let row = series.last();
         let pays = |ratio: fn(&Row) -> Option<f64>| {
-            cell(BreakEven::of(&series.points(ratio)).filter(|_| !row.is_baseline()))
+            BreakEven::of(&series.points(ratio)).filter(|_| !row.is_baseline())
         };
         [
             row.workload.clone(),
@@ -31,9 +39,11 @@ pub fn overview(workloads: &[Workload]) -> Grid {
             cell(row.hotspot_s),
             ratio(row, row.speedup_hotspot),
             ratio(row, row.speedup_kernel),
-            energy(row.energy_j, None, &row.energy_source),
-            pays(|row| row.speedup_hotspot),
-            pays(|row| row.energy_saving),
+            energy(row.energy_j, None, Caveat::of_device(row)),
+            cell(pays(|row| row.speedup_hotspot)),
+            cell(
+                pays(|row| row.energy_saving).map(|even| format!("{even}{}", workload.saving_caveat(series))),
+            ),
         ]
     });
     let headings = [
@@ -67,8 +77,8 @@ pub fn details(workload: &Workload) -> Grid {
             ratio(row, row.speedup_hotspot),
             ratio(row, row.speedup_kernel),
             cell(rate),
-            energy(row.energy_j, row.energy_error_j, &row.energy_source),
-            energy(row.host_energy_j, row.host_energy_error_j, &row.host_energy_source),
+            energy(row.energy_j, row.energy_error_j, Caveat::of_device(row)),
+            energy(row.host_energy_j, row.host_energy_error_j, Caveat::of_host(row)),
             if row.verified { row.note.clone() } else { row.status.words().into() },
         ]
     });
@@ -98,7 +108,7 @@ pub fn remarks(rows: &[Row]) -> Vec<String> {
         count(|row| row.verified),
         rows.len()
     )];
-    if count(|row| row.rounds == Some(1)) > 0 {
+    if count(|row| row.is_baseline() && row.rounds == Some(1)) > 0 {
         remarks.push("A time's ± covers its own window. On a shared or virtual machine, --rounds 3 shows the drift beyond it.".into());
     }
     let mut self_checked: Vec<_> = rows
@@ -116,12 +126,18 @@ pub fn remarks(rows: &[Row]) -> Vec<String> {
     if count(|row| row.energy_j.is_some()) > 0 {
         remarks.push("Energy is the device's own for one hotspot, its idle power included.".into());
     }
+    if count(|row| row.shared.or(row.host_shared) == Some(true)) > 0 {
+        remarks.push(
+            "Energy marked (shared) includes that of other programs, which used the device meanwhile.".into(),
+        );
+    }
     if count(|row| row.verified && row.energy_j.is_none()) > 0 {
         remarks.push("`hetbench devices` says why a device's energy is not measured.".into());
     }
     match count(|row| row.verified && !row.note.is_empty()) {
         0 => {}
-        noted => remarks.push(format!("Rows with a note on precision, throttling or sensors: {noted}.")),
+        noted => remarks
+            .push(format!("Rows with a note on precision, throttling, sensors or other programs: {noted}.")),
     }
     let failed: Vec<_> = rows.iter().filter(|row| !row.verified).collect();
     for row in failed.iter().take(MOST_FAILURES_LISTED) {
@@ -151,7 +167,7 @@ pub fn outcome(row: &Row) -> String {
     let parts = [
         cell(row.hotspot_s),
         ratio(row, row.speedup_hotspot),
-        energy(row.energy_j, None, &row.energy_source),
+        energy(row.energy_j, None, Caveat::of_device(row)),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
 }
@@ -160,7 +176,6 @@ fn ratio(row: &Row, ratio: Option<f64>) -> String {
     cell(ratio.filter(|_| row.verified && !row.is_baseline()).map(|ratio| digits(ratio) + "×"))
 }
 
-fn energy(energy: Option<Joules>, error: Option<Joules>, source: &str) -> String {
-    let label = if is_estimate(source) { " (estimated)" } else { "" };
-    cell(energy.map(|energy| energy.with_error(error.unwrap_or_default()) + label))
+fn energy(energy: Option<Joules>, error: Option<Joules>, caveat: Caveat) -> String {
+    cell(energy.map(|energy| format!("{}{caveat}", energy.with_error(error.unwrap_or_default()))))
 }

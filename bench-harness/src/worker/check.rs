@@ -1,17 +1,19 @@
-//! Checks a run's outputs against the reference.
+//! Checks a run against the reference, and that it left alone what it must not write.
 
-use hetruntime::{Buffer, Error, Result, Role, Type, Value, Workload};
+use super::compare::{Verdict, compare, spoiled_byte};
+use hetruntime::{Buffer, Error, Result, Role, Value, Workload};
 use std::io::Write;
 use std::path::Path;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The largest relative difference, or what is wrong.
-pub type Verdict = Result<f64, String>;
+/// The bytes after each buffer, in which an index that runs past the end shows.
+pub const MARGIN: usize = 4096;
 
-/// A workload's inputs as they were at the start.
+/// A workload's inputs as they were at the start. Its memory has a [`MARGIN`].
 pub struct Start {
     overwritten: Vec<(String, Vec<u8>)>,
     read_only: Vec<(String, u64)>,
+    margins: Vec<(String, u64)>,
 }
 
 impl Start {
@@ -23,6 +25,7 @@ impl Start {
             read_only: with_role(workload, Role::In)
                 .map(|(buffer, bytes)| (buffer.name.clone(), xxh3_64(bytes)))
                 .collect(),
+            margins: Vec::new(),
         }
     }
 
@@ -33,31 +36,43 @@ impl Start {
 
     pub fn restore(&self, workload: &mut Workload) {
         for (name, content) in &self.overwritten {
-            workload
-                .bindings
-                .memory
-                .get_mut(name)
+            let memory = workload.bindings.memory.get_mut(name);
+            memory
                 .into_iter()
-                .for_each(|memory| memory.bytes_mut().copy_from_slice(content));
+                .for_each(|memory| memory.bytes_mut()[..content.len()].copy_from_slice(content));
         }
     }
 
-    /// Restores the inputs, and spoils the outputs so that an element that is not written shows.
-    pub fn reset(&self, workload: &mut Workload) {
+    /// Restores the inputs, and spoils the outputs so that an element that is not written shows. The margins get
+    /// new numbers, so a result that depends on them differs from the last.
+    pub fn reset(&mut self, workload: &mut Workload) {
         self.restore(workload);
-        for buffer in workload.program.buffers.iter().filter(|buffer| buffer.role == Role::Out) {
-            let memory = workload.bindings.memory.get_mut(&buffer.name);
-            memory.into_iter().for_each(|memory| memory.bytes_mut().fill(spoiled_byte(buffer.element)));
+        self.margins.clear();
+        for buffer in &workload.program.buffers {
+            let Some(memory) = workload.bindings.memory.get_mut(&buffer.name) else { continue };
+            let (element, end) = (buffer.element, memory.bytes().len() - MARGIN);
+            let (content, margin) = memory.bytes_mut().split_at_mut(end);
+            if buffer.role == Role::Out {
+                content.fill(spoiled_byte(element));
+            }
+            for slot in margin.chunks_exact_mut(element.size()) {
+                element.write(Value::Int(fastrand::i64(1..128)), slot);
+            }
+            self.margins.push((buffer.name.clone(), xxh3_64(margin)));
         }
     }
 
     pub fn verify(&self, workload: &Workload, mut reference: &[u8], tolerance: Option<f64>) -> Verdict {
-        for (name, hash) in &self.read_only {
-            if xxh3_64(workload.bindings.memory[name].bytes()) != *hash {
-                return Err(format!(
-                    "the input `{name}` was changed; if that is meant, give it the role `inout`"
-                ));
-            }
+        let parts = |name: &String| split(workload.bindings.memory[name].bytes());
+        if let Some((name, _)) = self.margins.iter().find(|(name, hash)| xxh3_64(parts(name).1) != *hash) {
+            return Err(format!(
+                "`{name}` was written past its end; check its `length`, and the index where `global` is rounded up to whole work groups"
+            ));
+        }
+        if let Some((name, _)) = self.read_only.iter().find(|(name, hash)| xxh3_64(parts(name).0) != *hash) {
+            return Err(format!(
+                "the input `{name}` was changed; if that is meant, give it the role `inout`"
+            ));
         }
         let mut max_error = 0f64;
         for (buffer, actual) in outputs(workload) {
@@ -65,6 +80,28 @@ impl Start {
             max_error = max_error.max(compare(buffer, actual, expected, tolerance)?);
         }
         Ok(max_error)
+    }
+
+    /// Why the workload's present outputs would, as the reference, let wrong kernels pass.
+    pub fn weakness(&self, workload: &Workload, tolerance: Option<f64>) -> Option<String> {
+        let has_no_number = |(buffer, bytes): &(&Buffer, &[u8])| {
+            let mut elements = bytes.chunks_exact(buffer.element.size());
+            !bytes.is_empty() && elements.all(|bytes| !buffer.element.read(bytes).float().is_finite())
+        };
+        if let Some((Buffer { name, .. }, _)) = outputs(workload).find(has_no_number) {
+            return Some(format!(
+                "the reference has only NaN or infinity in `{name}`, which checks nothing; choose other inputs"
+            ));
+        }
+        let is_unchanged = |(buffer, after): (&Buffer, &[u8])| {
+            let before = self.overwritten.iter().find(|(name, _)| *name == buffer.name);
+            before.map_or(after.is_empty(), |(_, before)| compare(buffer, before, after, tolerance).is_ok())
+        };
+        outputs(workload).all(is_unchanged).then(|| {
+            "the reference changes no output by more than the tolerance, so a kernel that does nothing would pass; \
+             choose other inputs or a lower `tolerance`"
+                .into()
+        })
     }
 }
 
@@ -80,12 +117,17 @@ pub fn read_reference(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| Error::Device(format!("cannot read {}: {error}", path.display())))
 }
 
+/// A buffer's content, and its margin.
+fn split(memory: &[u8]) -> (&[u8], &[u8]) {
+    memory.split_at(memory.len() - MARGIN)
+}
+
 fn bound<'a>(workload: &'a Workload) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
     workload
         .program
         .buffers
         .iter()
-        .filter_map(|buffer| Some((buffer, workload.bindings.memory.get(&buffer.name)?.bytes())))
+        .filter_map(|buffer| Some((buffer, split(workload.bindings.memory.get(&buffer.name)?.bytes()).0)))
 }
 
 fn with_role<'a>(workload: &'a Workload, role: Role) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
@@ -94,107 +136,4 @@ fn with_role<'a>(workload: &'a Workload, role: Role) -> impl Iterator<Item = (&'
 
 fn outputs<'a>(workload: &'a Workload) -> impl Iterator<Item = (&'a Buffer, &'a [u8])> {
     bound(workload).filter(|(buffer, _)| buffer.role.is_output())
-}
-
-/// Makes a NaN that no arithmetic produces, or an unlikely integer.
-fn spoiled_byte(element: Type) -> u8 {
-    if element.is_float() { 0xff } else { 0xa5 }
-}
-
-/// Each floating-point type gets a loop of its own, which is several times faster.
-fn compare(buffer: &Buffer, actual: &[u8], expected: &[u8], tolerance: Option<f64>) -> Verdict {
-    match buffer.element {
-        Type::Float => compare_as(Type::Float, buffer, actual, expected, tolerance.unwrap_or(1e-4)),
-        Type::Double => compare_as(Type::Double, buffer, actual, expected, tolerance.unwrap_or(1e-10)),
-        integer
-            if buffer.role == Role::Out
-                && expected.len() >= 4
-                && expected.iter().all(|&byte| byte == spoiled_byte(integer)) =>
-        {
-            Err(format!("the reference never writes `{}`", buffer.name))
-        }
-        _ if actual == expected => Ok(0.0),
-        integer => compare_as(integer, buffer, actual, expected, 0.0),
-    }
-}
-
-#[inline(always)]
-fn compare_as(element: Type, buffer: &Buffer, actual: &[u8], expected: &[u8], tolerance: f64) -> Verdict {
-    let name = &buffer.name;
-    let is_spoiled =
-        |bytes: &[u8]| buffer.role == Role::Out && bytes.iter().all(|&byte| byte == spoiled_byte(element));
-
-    let typical = typical_magnitude(element, expected);
-    let (mut max_error, mut first_wrong, mut wrong) = (0f64, None, 0usize);
-    for (index, (got, want)) in
-        actual.chunks_exact(element.size()).zip(expected.chunks_exact(element.size())).enumerate()
-    {
-        let (value, right) = (element.read(got).float(), element.read(want).float());
-        let error = (value - right).abs() / right.abs().max(typical);
-        if right.is_nan() && is_spoiled(want) {
-            return Err(format!(
-                "the reference does not set {name}[{index}]; an output that is read or only partly written needs the role `inout`"
-            ));
-        } else if element.is_float() && error <= tolerance {
-            max_error = max_error.max(error);
-        } else if got != want && !(value.is_nan() && right.is_nan() && !is_spoiled(got)) {
-            wrong += 1;
-            first_wrong.get_or_insert((index, got, want));
-        }
-    }
-    let Some((index, got, want)) = first_wrong else { return Ok(max_error) };
-    let shown = |bytes| match (element, element.read(bytes)) {
-        (Type::Float, value) => format!("{:?}", value.float() as f32),
-        (Type::Ulong, Value::Int(bits)) => (bits as u64).to_string(),
-        (_, value) => value.to_string(),
-    };
-    let found = if is_spoiled(got) { "was not set".into() } else { format!("is {}", shown(got)) };
-    let (right, length) = (shown(want), expected.len() / element.size());
-    Err(format!(
-        "{name}[{index}] {found}, but the reference has {right}; {wrong} of {length} elements differ"
-    ))
-}
-
-/// The median size of a sample of the elements that are not zero. A result near zero is judged against this,
-/// because it is the difference of larger numbers.
-fn typical_magnitude(element: Type, bytes: &[u8]) -> f64 {
-    let elements = bytes.chunks_exact(element.size());
-    let step = (elements.len() / 1000) | 1;
-    let sample = elements.step_by(step).map(|bytes| element.read(bytes).float().abs());
-    let sizes: Vec<_> = sample.filter(|size| size.is_normal()).collect();
-    hetcore::stats::Summary::of(&sizes).map_or(f64::MIN_POSITIVE, |summary| summary.median)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn floats(actual: &[f32], expected: &[f32]) -> Verdict {
-        let buffer = Buffer::new("y", Type::Float, "n".parse().unwrap(), Role::Out);
-        compare(&buffer, bytemuck::cast_slice(actual), bytemuck::cast_slice(expected), None)
-    }
-
-    #[test]
-    fn rounding_passes_even_near_zero_but_one_huge_element_hides_nothing() {
-        let expected = [1.0, -2.0, 0.0, 1e30, f32::INFINITY, f32::NAN];
-        assert!(floats(&[1.00001, -2.0, 1e-6, 1.00001e30, f32::INFINITY, -f32::NAN], &expected).is_ok());
-        let message = floats(&[1.01, -2.0, f32::NAN, 1e30, 1e38, 0.0], &expected).unwrap_err();
-        assert!(
-            message.starts_with("y[0] is 1.0") && message.ends_with("4 of 6 elements differ"),
-            "{message}"
-        );
-    }
-
-    #[test]
-    fn an_element_that_nobody_wrote_is_never_right() {
-        let spoiled = f32::from_bits(u32::MAX);
-        assert!(floats(&[spoiled], &[f32::NAN]).unwrap_err().contains("was not set"));
-        assert!(floats(&[spoiled], &[spoiled]).unwrap_err().contains("`inout`"));
-    }
-
-    #[test]
-    fn integers_must_be_equal_to_the_last_bit() {
-        let buffer = Buffer::new("y", Type::Long, "n".parse().unwrap(), Role::Out);
-        assert!(compare(&buffer, &(i64::MAX - 1).to_ne_bytes(), &i64::MAX.to_ne_bytes(), Some(0.5)).is_err());
-    }
 }

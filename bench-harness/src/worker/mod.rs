@@ -1,6 +1,7 @@
 //! The process in which kernels run, so that one that crashes or hangs takes nothing else with it.
 
 mod check;
+mod compare;
 mod probe;
 mod row;
 

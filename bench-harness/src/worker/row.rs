@@ -1,6 +1,6 @@
 //! Checks and then times one variant at one size.
 
-use super::check::{Start, Verdict, read_reference, write_reference};
+use super::check::{MARGIN, Start, read_reference, write_reference};
 use super::{Line, opened, timed_call};
 use crate::protocol::{Figures, Measured, Outcome, RowTask, Window};
 use crate::repeat::{Goal, Stages};
@@ -17,8 +17,13 @@ pub fn measure(task: &RowTask, context: &mut Option<Context>, line: Line) -> Res
     if manifest.digest != task.digest {
         return Err(Error::Invalid("the workload's files changed during the campaign; run it again".into()));
     }
-    let workload = &mut manifest.workload(&manifest.variants[task.variant], task.size, &Cache::default())?;
-    let start = Start::of(workload);
+    let workload = &mut manifest.workload_with_margin(
+        &manifest.variants[task.variant],
+        task.size,
+        &Cache::default(),
+        MARGIN,
+    )?;
+    let mut start = Start::of(workload);
     let mut context = task.device.as_ref().map(|device| opened(context, device, line)).transpose()?;
 
     if let Some((context, transfers)) = context.as_mut().zip(task.transfers) {
@@ -32,10 +37,14 @@ pub fn measure(task: &RowTask, context: &mut Option<Context>, line: Line) -> Res
         write_reference(workload, &task.reference)?;
     }
     let reference = read_reference(&task.reference)?;
-    let verify = |workload: &Workload| -> Verdict { start.verify(workload, &reference, manifest.tolerance) };
-    match verify(workload) {
+    match start.verify(workload, &reference, manifest.tolerance) {
         Ok(max_error) => figures.max_error = max_error,
         Err(difference) => return Ok(Outcome::Wrong(difference)),
+    }
+    if task.is_reference
+        && let Some(weakness) = start.weakness(workload, manifest.tolerance)
+    {
+        return Err(Error::Invalid(weakness));
     }
     let Some(goal) = &task.goal else { return Ok(Outcome::Right(figures.into())) };
 
@@ -45,10 +54,11 @@ pub fn measure(task: &RowTask, context: &mut Option<Context>, line: Line) -> Res
         Some(context) => time_device(context, workload, &start, goal, &mut figures, line)?,
         None => time_host(workload, &start, goal, &mut figures, line)?,
     }
-    // A race, or state left by an earlier run, may show only now.
-    Ok(match verify(workload) {
+    Ok(match start.verify(workload, &reference, manifest.tolerance) {
         Ok(_) => Outcome::Right(figures.into()),
-        Err(difference) => Outcome::Wrong(format!("right at first, but after repeated runs {difference}")),
+        Err(difference) => Outcome::Wrong(format!(
+            "right at first, but after repeated runs {difference}; look for a race, a read past a buffer's end, or state left by an earlier run"
+        )),
     })
 }
 

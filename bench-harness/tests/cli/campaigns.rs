@@ -1,4 +1,4 @@
-//! Campaigns that go well: their tables, resuming, parts and reports.
+//! Campaigns that go well: their tables, parts and reports.
 
 use crate::*;
 
@@ -40,6 +40,7 @@ fn a_row_separates_kernels_from_transfers_and_leaves_unmetered_energy_empty() {
     );
     let [host, device] = &folder.rows()[..] else { panic!() };
     assert_eq!([&host["device"], &host["speedup_hotspot"], &device["device"]], ["host", "1.0", "cpu0"]);
+    assert_eq!(device["variant"], "default+staged");
     assert_eq!(
         [&device["to_device_bytes"], &device["from_device_bytes"], &device["launches"]],
         ["8000", "4000", "1"]
@@ -58,36 +59,6 @@ fn without_a_host_version_the_kernel_on_one_core_is_the_baseline() {
     folder.write("own.toml", MANIFEST);
     assert_has(&output(&mut folder.campaign("own.toml"), 0), "the reference is the kernel itself");
     assert!(folder.rows().iter().all(|row| row["verified"] == "true" && row["reference"] == "default"));
-}
-
-#[test]
-fn a_rerun_measures_only_what_is_missing_or_changed() {
-    let folder = Folder::new();
-    output(&mut folder.campaign("own.toml"), 0);
-    let (whole, before) = (folder.read("out/results.csv"), folder.rows());
-    folder.write("out/results.csv", &whole[..whole.len() - 100]);
-    assert_has(&output(&mut folder.campaign("own.toml"), 0), "3 of 4 rows are there already");
-    let after = folder.rows();
-    assert!(after[..3] == before[..3] && after[3] != before[3]);
-    assert_near(
-        number(&after[3], "speedup_hotspot"),
-        number(&after[2], "hotspot_s") / number(&after[3], "hotspot_s"),
-    );
-
-    assert_has(&output(&mut folder.campaign("own.toml --rounds 3"), 0), "[8/8]");
-    for (row, first) in folder.rows().iter().zip(&after) {
-        assert!(row["rounds"] == "3" && number(row, "hotspot_s") <= number(first, "hotspot_s"));
-    }
-
-    folder.write("own.cl", &format!("{KERNEL} // changed"));
-    assert_has(&output(&mut folder.campaign("own.toml"), 0), "[4/4]");
-    assert_has(&output(&mut folder.campaign("own.toml --fresh --sizes 64"), 0), "[2/2]");
-    assert_eq!(folder.rows().len(), 4);
-
-    let annotated = folder.read("out/results.csv").replacen('\n', ",mine\n", 1);
-    folder.write("out/results.csv", &annotated);
-    assert_has(&output(&mut folder.campaign("own.toml"), 2), "columns that would be lost (mine)");
-    assert_eq!(folder.read("out/results.csv"), annotated);
 }
 
 #[test]

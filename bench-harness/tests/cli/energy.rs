@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 const ZONE: &str = "root/sys/class/powercap/intel-rapl:0";
 const WATTS: f64 = 50.0;
 
-/// Runs a command while the folder's machine has a CPU that draws [`WATTS`] all the time.
+/// Runs a command while the folder's machine has a CPU that draws [`WATTS`] all the time. If the machine has a
+/// `/proc/stat`, other programs keep 50 cores busy.
 pub fn with_rapl(folder: &Folder, command: &mut Command) -> String {
     for (file, content) in
         [("name", "package-0"), ("max_energy_range_uj", "262143328850"), ("energy_uj", "1")]
@@ -20,6 +21,13 @@ pub fn with_rapl(folder: &Folder, command: &mut Command) -> String {
             while !done.load(Ordering::Relaxed) {
                 folder.write("next", &format!("{:.0}", 1.0 + start.elapsed().as_secs_f64() * WATTS * 1e6));
                 fs::rename(folder.path("next"), folder.path(ZONE).join("energy_uj")).unwrap();
+                if folder.path("root/proc/stat").exists() {
+                    folder.write(
+                        "next",
+                        &format!("cpu  {} 0 0 0 0 0 0 0 0 0\n", 1 + 5 * start.elapsed().as_millis()),
+                    );
+                    fs::rename(folder.path("next"), folder.path("root/proc/stat")).unwrap();
+                }
                 std::thread::sleep(Duration::from_millis(1));
             }
         });
@@ -66,4 +74,15 @@ fn declared_power_is_used_only_on_request_and_labelled() {
         assert!((20.0..80.0).contains(&(number(&row, "energy_j") / number(&row, "hotspot_s"))), "{row:?}");
     }
     assert_has(&folder.read("out/plots/own.energy.svg"), "cpu0 (estimated)");
+}
+
+#[test]
+fn a_busy_host_gives_no_idle_power_and_marks_its_energy() {
+    let folder = Folder::new();
+    folder.write("root/proc/stat", "cpu  1 0 0 0 0 0 0 0 0 0\n");
+    with_rapl(&folder, &mut folder.campaign("own.toml --sizes 64"));
+    for row in folder.rows() {
+        assert_eq!([&row["shared"], &row["idle_w"], &row["energy_above_idle_j"]], ["true", "", ""]);
+    }
+    assert_has(&folder.read("out/summary.txt"), "J (shared)");
 }

@@ -51,6 +51,38 @@ fn nothing_is_verified_without_a_reference() {
 }
 
 #[test]
+fn a_run_past_a_buffers_end_is_wrong() {
+    let folder = Folder::new();
+    folder.write("own.toml", &format!("{MANIFEST}local = 64\n{HOST}"));
+    assert_has(&output(&mut folder.campaign("own.toml --sizes 100"), 1), "`y` was written past its end");
+    folder
+        .write("own.toml", &format!("{}{HOST}", MANIFEST.replacen("length = \"n\"", "length = 'n / 2'", 1)));
+    assert_has(&output(&mut folder.campaign("own.toml --sizes 100"), 1), "a read past a buffer's end");
+}
+
+#[test]
+fn a_reference_that_would_pass_anything_is_refused() {
+    let folder = Folder::new();
+    let manifest = MANIFEST.replace("role = \"out\"", "role = 'inout', fill = 1000");
+    for (statement, cause) in
+        [("= x[i] / 0.0f", "only NaN or infinity in `y`"), ("+= x[i] / 100", "does nothing")]
+    {
+        folder.write("own.toml", &format!("{manifest}{}", HOST.replace("= 2 * x[i]", statement)));
+        assert_has(&output(&mut folder.campaign("own.toml --sizes 64"), 1), cause);
+        assert!(folder.rows().iter().all(|row| row["verified"] == "false"));
+    }
+}
+
+#[test]
+fn an_edited_copy_is_not_mistaken_for_the_built_in_workload() {
+    let folder = Folder::new();
+    output(&mut folder.command("workloads --copy chase"), 0);
+    output(&mut folder.campaign("chase --quick"), 0);
+    folder.write("chase.cl", &(folder.read("chase.cl") + "// mine"));
+    assert_has(&output(&mut folder.campaign("chase --quick"), 2), "write chase.toml for yours");
+}
+
+#[test]
 fn a_command_that_cannot_work_says_why_and_writes_nothing() {
     let folder = Folder::new();
     folder.write("typo.toml", &MANIFEST.replace("global", "globl"));

@@ -4,6 +4,8 @@ mod campaigns;
 mod energy;
 mod faults;
 mod probe;
+mod reports;
+mod resuming;
 
 use assert_cmd::Command;
 use std::collections::HashMap;
@@ -63,7 +65,8 @@ impl Folder {
 
     /// `hetbench run` on the CPU into `out`, with as few repeats as possible.
     fn campaign(&self, arguments: &str) -> Command {
-        self.command(&format!("run --out out --device cpu --max-time 2ms {arguments}"))
+        let rounds = if arguments.contains("--rounds") { "" } else { "--rounds 1" };
+        self.command(&format!("run --out out --device cpu --max-time 2ms {rounds} {arguments}"))
     }
 
     fn table(&self, name: &str) -> Vec<Row> {

@@ -96,6 +96,17 @@ impl Manifest {
 
     /// A variant at one size, with its inputs made. They are the same every time, and for every variant.
     pub fn workload(&self, variant: &Variant, size: i64, cache: &Cache) -> Result<Workload<'static>> {
+        self.workload_with_margin(variant, size, cache, 0)
+    }
+
+    /// The same, with so many spare bytes in the memory of each buffer, after its end.
+    pub fn workload_with_margin(
+        &self,
+        variant: &Variant,
+        size: i64,
+        cache: &Cache,
+        margin: usize,
+    ) -> Result<Workload<'static>> {
         let program = variant.program.clone();
         let mut bindings = Bindings { values: self.values(size)?, ..Bindings::default() };
         bindings.values.extend(variant.defines.clone());
@@ -117,9 +128,9 @@ impl Manifest {
             return Err(Error::DoesNotFit(format!("the buffers need {needed}, but the host has {there}")));
         }
         for ((buffer, content), &bytes) in bound() {
-            let mut memory = Memory::zeroed(bytes)?;
+            let mut memory = Memory::zeroed(bytes + margin)?;
             content
-                .make(buffer, &bindings.values, memory.bytes_mut())
+                .make(buffer, &bindings.values, &mut memory.bytes_mut()[..bytes])
                 .map_err(|error| error.at(&buffer.origin))?;
             bindings.bind(&buffer.name, memory);
         }
