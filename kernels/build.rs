@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=opencl");
+    println!("cargo::rerun-if-changed=c");
 }

@@ -1,5 +1,6 @@
 //! Finds the workloads that the user names.
 
+use crate::compiled::CProgram;
 use anyhow::{Result, bail, ensure};
 use hetruntime::Manifest;
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,8 @@ use std::path::{Path, PathBuf};
 pub enum Source {
     BuiltIn(PathBuf),
     File(PathBuf),
+    /// One that is made from a run of this program, for each size.
+    C(CProgram),
 }
 
 impl Source {
@@ -18,19 +21,29 @@ impl Source {
         match self {
             Self::BuiltIn(path) => Manifest::load_with(path, &built_in_file),
             Self::File(path) => Manifest::load(path),
+            Self::C(program) => program.outline(),
         }
     }
 
-    /// A built-in workload's name, a manifest's path, or that of the `.cl` file beside it.
+    /// A built-in workload's name, a C program's path, a manifest's, or that of the `.cl` file beside it.
     pub fn named(name: &str) -> Result<Self> {
         let manifest = PathBuf::from(format!("{}.toml", name.to_lowercase()));
         if hetkernels::file(&manifest).is_some() {
             return Ok(Self::BuiltIn(manifest));
         }
+        if let Some(program) = CProgram::built_in().find(|program| program.name().eq_ignore_ascii_case(name))
+        {
+            return Ok(Self::C(program));
+        }
         let path = Path::new(name);
+        if path.extension().is_some_and(|end| end == "c") {
+            return Ok(Self::C(CProgram { path: path.into(), is_built_in: false }));
+        }
         if path.extension().is_none() && !path.is_file() && !path.with_extension("toml").is_file() {
-            let known: Vec<_> =
-                hetkernels::manifests().filter_map(|path| path.file_stem()?.to_str()).collect();
+            let known: Vec<_> = hetkernels::manifests()
+                .filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))
+                .chain(CProgram::built_in().map(|program| program.name()))
+                .collect();
             bail!("{name:?} is neither a manifest nor a built-in workload; those are {}", known.join(", "));
         }
         if path.is_file() && path.extension().is_none_or(|end| end != "cl") {
@@ -53,7 +66,7 @@ pub fn built_in_file(path: &Path) -> io::Result<Vec<u8>> {
 /// Refuses a built-in workload's name where the user may well mean their own manifest of that name.
 fn unambiguous(name: &str) -> Result<Source> {
     let (source, own) = (Source::named(name)?, PathBuf::from(format!("{name}.toml")));
-    if matches!(source, Source::BuiltIn(_)) && own.is_file() {
+    if matches!(source, Source::BuiltIn(_) | Source::C(CProgram { is_built_in: true, .. })) && own.is_file() {
         let built_in = source.load()?.digest;
         ensure!(
             Manifest::load(&own).is_ok_and(|own| own.digest == built_in),
@@ -67,7 +80,10 @@ fn unambiguous(name: &str) -> Result<Source> {
 /// The named workloads; all built-in ones if none is named.
 pub fn load(names: &[String]) -> Result<Vec<(Source, Manifest)>> {
     let sources: Vec<_> = match names {
-        [] => hetkernels::manifests().map(|path| Source::BuiltIn(path.into())).collect(),
+        [] => hetkernels::manifests()
+            .map(|path| Source::BuiltIn(path.into()))
+            .chain(CProgram::built_in().map(Source::C))
+            .collect(),
         _ => names.iter().map(|name| unambiguous(name)).collect::<Result<_>>()?,
     };
     let mut workloads: Vec<(Source, Manifest)> = Vec::new();

@@ -41,7 +41,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Run {
-    /// Built-in workloads or paths of manifests [default: all the built-in ones]
+    /// Built-in workloads, or paths of manifests or C programs [default: all the built-in ones]
     #[arg(value_name = "WORKLOAD")]
     pub workloads: Vec<String>,
     /// Sizes in place of each workload's own, such as 512,1e6,'1<<20'

@@ -59,13 +59,21 @@ pub fn workloads(options: &cli::Workloads) -> Result<()> {
 }
 
 fn copy(name: &str) -> Result<()> {
-    let Source::BuiltIn(manifest) = Source::named(name)? else {
-        bail!("{name:?} is not a built-in workload")
-    };
     let files = RefCell::new(BTreeMap::new());
-    Manifest::load_with(&manifest, &|path| {
-        built_in_file(path).inspect(|content| _ = files.borrow_mut().insert(path.to_owned(), content.clone()))
-    })?;
+    let main = match Source::named(name)? {
+        Source::BuiltIn(manifest) => {
+            Manifest::load_with(&manifest, &|path| {
+                built_in_file(path)
+                    .inspect(|content| _ = files.borrow_mut().insert(path.to_owned(), content.clone()))
+            })?;
+            manifest
+        }
+        Source::C(program) if program.is_built_in => {
+            files.borrow_mut().extend(program.files().map(|(path, content)| (path.into(), content.into())));
+            program.path
+        }
+        _ => bail!("{name:?} is not a built-in workload"),
+    };
     let files = files.into_inner();
     for path in files.keys() {
         ensure!(
@@ -78,6 +86,6 @@ fn copy(name: &str) -> Result<()> {
         std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))?;
     }
     let names: Vec<_> = files.keys().map(|path| path.display().to_string()).collect();
-    print(&format!("Wrote {}. Run it with `hetbench run {}`.", names.join(", "), manifest.display()));
+    print(&format!("Wrote {}. Run it with `hetbench run {}`.", names.join(", "), main.display()));
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod campaign;
 mod catalogue;
 mod cli;
+mod compiled;
 mod crew;
 mod energy;
 mod listing;

@@ -13,4 +13,5 @@ mod regions;
 mod target;
 mod translation;
 
-pub use driver::{capture, run};
+pub use driver::{capture, preprocess, run};
+pub use hetregion::outline;

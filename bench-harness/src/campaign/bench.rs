@@ -1,6 +1,8 @@
 //! Measures a campaign's rows and writes each as it finishes.
 
 use super::plan::{Case, Run};
+use crate::catalogue::Source;
+use crate::compiled::Captured;
 use crate::crew::{Crew, Failure};
 use crate::energy::Energy;
 use crate::progress::Progress;
@@ -47,8 +49,19 @@ impl<'a> Bench<'a> {
         let is_due = |run: &Run| run.rounds_done < round.min(run.rounds_wanted);
         let due: Vec<_> = (0..case.runs.len()).filter(|&index| is_due(&case.runs[index])).collect();
         let Some(&first) = due.first() else { return Ok(()) };
+        let capture = match case.source {
+            Source::C(program) => program.capture(case.size, self.options.method.timeout).map(Some),
+            _ => Ok(None),
+        };
         // The baseline runs even if it is not due, for the reference.
-        let baseline = self.measure(case, &case.runs[0], first == 0)?;
+        let baseline = match &capture {
+            Ok(captured) => self.measure(case, captured.as_ref(), &case.runs[0], first == 0)?,
+            Err(error) => {
+                self.progress.begin(&case.runs[0].blank.label());
+                case.runs[0].blank.failed(Status::Failed, &format!("{error:#}"))
+            }
+        };
+        let captured = capture.ok().flatten();
         let has_reference = baseline.verified;
         if first == 0 || !has_reference {
             self.finish(case, 0, baseline)?;
@@ -56,7 +69,7 @@ impl<'a> Bench<'a> {
         for index in due.into_iter().filter(|&index| index > 0) {
             let run = &case.runs[index];
             let row = if has_reference {
-                self.measure(case, run, true)?
+                self.measure(case, captured.as_ref(), run, true)?
             } else {
                 self.progress.begin(&run.blank.label());
                 run.blank.failed(Status::Skipped, "the baseline gave no reference")
@@ -66,7 +79,13 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    fn measure(&mut self, case: &Case, run: &Run, is_timed: bool) -> Result<Row> {
+    fn measure(
+        &mut self,
+        case: &Case,
+        captured: Option<&Captured>,
+        run: &Run,
+        is_timed: bool,
+    ) -> Result<Row> {
         let mut row = run.blank.clone();
         self.progress.begin(&row.label());
         let buffers = &case.manifest.variants[run.variant].program.buffers;
@@ -78,8 +97,8 @@ impl<'a> Bench<'a> {
         let supply = self.energy.supply(run.device);
         let goal = Goal::of(&self.options.method, supply.shortest_window());
         let task = Task::Row(RowTask {
-            source: case.source.clone(),
-            digest: case.manifest.digest.clone(),
+            source: captured.map_or(case.source, |captured| &captured.source).clone(),
+            digest: captured.map_or(&case.manifest.digest, |captured| &captured.digest).clone(),
             variant: run.variant,
             size: case.size,
             device: run.device.cloned(),

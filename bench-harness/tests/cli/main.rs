@@ -1,6 +1,7 @@
 //! `hetbench` as its users run it, on PoCL.
 
 mod campaigns;
+mod compiled;
 mod energy;
 mod faults;
 mod probe;

@@ -46,6 +46,28 @@ fn steps(all: &[Step]) -> Value {
     Value::Array(all.iter().map(step).collect())
 }
 
+fn variants() -> Value {
+    let variant = |devices: &[&str], on_cpu: i64| {
+        table([("devices", devices.to_vec().into()), ("defines", table([(ON_CPU, on_cpu.into())]))])
+    };
+    table([("hetcc-cpu", variant(&["cpu"], 1)), ("hetcc", variant(&["gpu", "fpga"], 0))])
+}
+
+/// A manifest with the variants of every capture but no content, to plan with before the program has run.
+pub fn outline(description: &str, size: i64, quick_size: i64) -> String {
+    let nothing = table([("type", "int".into()), ("length", 1.into()), ("role", "out".into())]);
+    let manifest = table([
+        ("description", description.into()),
+        ("sizes", size.into()),
+        ("quick_sizes", quick_size.into()),
+        ("buffers", table([("nothing", nothing)])),
+        ("host", table([("run", "0".into())])),
+        ("steps", vec![table([("clear", "nothing".into())])].into()),
+        ("variants", variants()),
+    ]);
+    toml::to_string(&manifest).expect("a table of numbers and strings is TOML")
+}
+
 pub(crate) fn write(folder: &Path, program: &Program, bindings: &Bindings) -> io::Result<()> {
     let (Code::Source { text, options }, Some(host)) = (&program.code, &program.host) else {
         return Err(io::Error::other("build the program with `hetcc --capturable`"));
@@ -78,9 +100,6 @@ pub(crate) fn write(folder: &Path, program: &Program, bindings: &Bindings) -> io
         }
         buffers.insert(buffer.name.clone(), entry);
     }
-    let variant = |devices: &[&str], on_cpu: i64| {
-        table([("devices", devices.to_vec().into()), ("defines", table([(ON_CPU, on_cpu.into())]))])
-    };
     let file = program.name.rsplit_once(':').map_or("", |(file, _)| file);
     let manifest = table([
         ("name", Path::new(file).file_stem().unwrap_or_default().to_string_lossy().as_ref().into()),
@@ -108,7 +127,7 @@ pub(crate) fn write(folder: &Path, program: &Program, bindings: &Bindings) -> io
             ]),
         ),
         ("steps", steps(&program.steps)),
-        ("variants", table([("hetcc-cpu", variant(&["cpu"], 1)), ("hetcc", variant(&["gpu", "fpga"], 0))])),
+        ("variants", variants()),
     ]);
     fs::write(folder.join("kernels.cl"), text)?;
     fs::write(folder.join("host.c"), &host.source)?;

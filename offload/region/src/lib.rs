@@ -20,7 +20,7 @@ mod ranges;
 mod session;
 mod symbols;
 
-pub use capture::MANIFEST;
+pub use capture::{MANIFEST, outline};
 pub use description::{
     Access, Base, Description, Guard, KernelWork, ON_CPU, Origin, Scalar, Shape, VERSION, length_name,
     start_name,

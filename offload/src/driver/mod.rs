@@ -1,10 +1,13 @@
 //! Runs `cc`. Whatever goes wrong on the way through hetcc, `cc` gets the user's own command in the end.
 
 mod arguments;
+mod capture;
+
+pub use capture::{capture, preprocess};
 
 use crate::target::Target;
 use crate::translation::{Translation, translate};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use arguments::{Arguments, HELP, Role};
 use hetcore::text::printable;
 use std::ffi::OsString;
@@ -37,6 +40,11 @@ fn cc() -> Command {
 
 fn succeeded(command: &mut Command) -> Option<Output> {
     command.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())
+}
+
+fn first_error(output: &Output) -> String {
+    let log = String::from_utf8_lossy(&output.stderr);
+    log.lines().find(|line| line.contains("error") || line.contains("undefined")).unwrap_or_default().into()
 }
 
 fn say(message: &str) {
@@ -156,47 +164,10 @@ fn compile(arguments: &Arguments, translations: &[Translation]) -> Result<()> {
     check
         .args(arguments.with(&[Role::Flag, Role::Source, Role::Dependencies, Role::Output, Role::Stage]))
         .arg("-fsyntax-only");
-    let checked = succeeded(&mut check).context("it has errors")?;
+    let checked = check.stdin(Stdio::null()).output()?;
+    ensure!(checked.status.success(), "it has errors: {}", first_error(&checked));
     let built = rewritten.arg("-w").stdin(Stdio::null()).output()?;
-    let log = String::from_utf8_lossy(&built.stderr);
-    ensure!(
-        built.status.success(),
-        "the rewritten text does not build: {}",
-        log.lines().find(|line| line.contains("error")).unwrap_or_default()
-    );
+    ensure!(built.status.success(), "the rewritten text does not build: {}", first_error(&built));
     let _ = (stderr().write_all(&[checked.stderr, built.stderr].concat()), stdout().write_all(&built.stdout));
     Ok(())
-}
-
-/// Builds a one-file program as `cc -O3 -march=native` would, runs it on the host with these arguments, and
-/// writes its heaviest offloadable call into `folder` as a workload. Returns the manifest's path.
-pub fn capture(source: &Path, program_arguments: &[String], folder: &Path) -> Result<PathBuf> {
-    let library = library().with_context(|| format!("{LIBRARY} is not installed; {INSTALL}"))?;
-    let (program, manifest) = (folder.join("program"), folder.join(hetregion::MANIFEST));
-    let flags = ["--capturable", "-O3", "-march=native", "-o"].map(OsString::from);
-    let arguments =
-        Arguments::parse([&flags[..], &[program.clone().into(), source.into(), "-lm".into()]].concat())?;
-    let translations =
-        translate_all(&arguments, &library).map_err(|why| anyhow!("{}: {why}", source.display()))?;
-    let reasons = format!("`hetcc --explain -c {}` says why", source.display());
-    ensure!(
-        translations.iter().any(|translation| translation.text.is_some()),
-        "no loop can be offloaded; {reasons}"
-    );
-    compile(&arguments, &translations)?;
-    let mut run = Command::new(&program);
-    run.args(program_arguments)
-        .env("HET_CAPTURE", folder)
-        .env_remove("HET_DEVICE")
-        .stdin(Stdio::null())
-        .stdout(Stdio::null());
-    let output = run.output().with_context(|| format!("cannot run {}", program.display()))?;
-    let log = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "the program failed ({}): {}", output.status, log.trim());
-    ensure!(
-        manifest.exists(),
-        "the program ran no loop that could be captured; HET_TRACE=1 says why {}",
-        log.trim()
-    );
-    Ok(manifest)
 }
