@@ -9,7 +9,7 @@ const FOREIGN_FLAGS: &str = "-fwrapv -fno-strict-overflow -ftrapv -fshort-enums 
     -ffreestanding -fopenacc -mms-bitfields -fsso-struct -fexec-charset -static -nostdlib -nodefaultlibs -traditional";
 
 /// The meaning of C that generated kernels must keep.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Target {
     pub has_signed_char: bool,
     pub has_openmp: bool,

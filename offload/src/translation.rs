@@ -23,6 +23,17 @@ pub struct Translation {
 pub fn translate(preprocessed: Vec<u8>, target: &Target, library: &Path) -> Option<Translation> {
     let work = || {
         let mut source = Source::new(preprocessed);
+        let is_about_rounding = |pragma: &str| {
+            ["STDC", "GCC optimize", "clang fp", "float_control"]
+                .iter()
+                .any(|start| pragma.starts_with(start))
+        };
+        let is_strict = source.pragmas.iter().any(|pragma| is_about_rounding(&pragma.1));
+        let target = &if is_strict {
+            Target { may_contract: false, may_reassociate: false, ..*target }
+        } else {
+            *target
+        };
         let mut unit = front::read(&mut source, target);
         let (regions, mut verdicts) = regions::find(&mut unit, &source, target);
         let unread = "the loops of this function stay on the host: it has syntax or attributes that hetcc does not read";

@@ -24,6 +24,8 @@ impl Call<'_> {
     pub fn reach(&self, access: &Access) -> Option<Interval> {
         let range = self.knowledge(access.scope).range(&access.offset)?;
         let range = Interval::new(range.low, range.high.saturating_add(access.bytes as i128 - 1));
+        // An offset this large is a negative one that has wrapped around.
+        let range = if range.magnitude() < 1 << 63 { range } else { Interval::ALL };
         // C leaves it undefined to reach outside a variable.
         let object = self.object(access.base).unwrap_or(Interval::ALL);
         Some(Interval::new(range.low.max(object.low), range.high.min(object.high)))

@@ -13,6 +13,10 @@ const UNTOUCHED: &str =
     "-E -M -MM -fsyntax-only -### -fpreprocessed -fdirectives-only -P -C -CC -dD -dM -dN -dI -dU";
 const UNTOUCHED_PREFIXES: &str = "-x @ -save-temps --output --language";
 
+/// `dlopen` has a library of its own before glibc 2.34.
+const LOADER: &str = "-Wl,--push-state,--no-as-needed,-ldl,--pop-state";
+const WITHOUT_LOADER: &str = "-r -static -static-pie -nostdlib -nodefaultlibs";
+
 pub const HELP: &str = "\
 hetcc takes the arguments of cc, and builds a program whose hot loops run on OpenCL devices.
 
@@ -71,7 +75,9 @@ impl Arguments {
                     arguments.kernel_folder = text.split_once('=').map(|(_, folder)| folder.into())
                 }
                 _ => {
-                    if is_in(UNTOUCHED, &text)
+                    let is_header = text.ends_with(".h") && !text.starts_with('-');
+                    if is_header
+                        || is_in(UNTOUCHED, &text)
                         || UNTOUCHED_PREFIXES.split(' ').any(|prefix| text.starts_with(prefix))
                     {
                         arguments.untouched_by = Some(text.clone());
@@ -83,6 +89,13 @@ impl Arguments {
                     );
                 }
             }
+        }
+        let is_special =
+            arguments.with(&[Role::Flag]).any(|flag| is_in(WITHOUT_LOADER, &flag.to_string_lossy()));
+        let links = arguments.with(&[Role::Source, Role::Input]).count() > 0
+            && arguments.with(&[Role::Stage]).count() == 0;
+        if links && !is_special && arguments.untouched_by.is_none() {
+            arguments.all.push((LOADER.into(), Role::Input));
         }
         Ok(arguments)
     }
@@ -101,7 +114,7 @@ fn role(argument: &str) -> Role {
         "-c" | "-S" => Role::Stage,
         _ if argument.starts_with("-o") => Role::Output,
         _ if argument.starts_with("-M") || argument.starts_with("-Wp,-M") => Role::Dependencies,
-        _ if argument.starts_with("-l") => Role::Input,
+        _ if argument.starts_with("-l") || argument.starts_with("-Wl,") => Role::Input,
         _ if argument.starts_with('-') => Role::Flag,
         _ if argument.ends_with(".c") => Role::Source,
         _ => Role::Input,

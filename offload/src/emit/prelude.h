@@ -4,8 +4,9 @@ struct het_region { const char *text; unsigned long bytes; long least_ns; unsign
 typedef int het_offload_t(unsigned, const char *, unsigned long, union het_word *, unsigned long);
 extern char *het_getenv(const char *) __asm__("getenv");
 extern int het_strcasecmp(const char *, const char *) __asm__("strcasecmp");
-extern void *het_dlopen(const char *, int) __asm__("dlopen");
-extern void *het_dlsym(void *, const char *) __asm__("dlsym");
+/* Weak, so that an object links even where these need -ldl and the linker is not hetcc. */
+extern void *het_dlopen(const char *, int) __asm__("dlopen") __attribute__((weak));
+extern void *het_dlsym(void *, const char *) __asm__("dlsym") __attribute__((weak));
 extern int het_dprintf(int, const char *, ...) __asm__("dprintf");
 extern int *het_errno(void) __asm__("__errno_location");
 
@@ -17,7 +18,7 @@ static const char *het_path(void) {
 static het_offload_t *het_load(void) {
     static het_offload_t *loaded;
     het_offload_t *offload = __atomic_load_n(&loaded, 2 /* acquire */);
-    if (!offload) {
+    if (!offload && het_dlopen && het_dlsym) {
         void *library = het_dlopen(het_path(), 2 /* RTLD_NOW */);
         if (!library && !het_getenv("HET_LIBRARY")) library = het_dlopen("libhetmeter.so.0", 2);
         offload = library ? (het_offload_t *)het_dlsym(library, "hetmeter_offload") : 0;

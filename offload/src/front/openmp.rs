@@ -125,10 +125,15 @@ impl<'a> Reader<'a> {
     pub(super) fn openmp_before(&self, offset: usize) -> Vec<&'a str> {
         let pragmas =
             self.source.pragmas_before(offset).iter().filter_map(|pragma| pragma.1.strip_prefix("omp "));
-        pragmas
-            .map(str::trim)
-            .filter(|directive| self.target.has_openmp || directive.starts_with("simd"))
-            .collect()
+        // With only -fopenmp-simd, nothing may come between `omp simd` and its loop either.
+        let obeyed = |directive: &'a str| {
+            if self.target.has_openmp {
+                Some(directive.trim())
+            } else {
+                directive.contains("simd").then_some("simd")
+            }
+        };
+        pragmas.filter_map(obeyed).collect()
     }
 
     pub(super) fn is_thread_private(&self, name: &str) -> bool {
