@@ -63,18 +63,28 @@ pub fn built_in_file(path: &Path) -> io::Result<Vec<u8>> {
     hetkernels::file(path).map(Vec::from).ok_or_else(|| io::ErrorKind::NotFound.into())
 }
 
-/// Refuses a built-in workload's name where the user may well mean their own manifest of that name.
+/// Refuses a built-in workload's name where the user may well mean their own file of that name.
 fn unambiguous(name: &str) -> Result<Source> {
-    let (source, own) = (Source::named(name)?, PathBuf::from(format!("{name}.toml")));
-    if matches!(source, Source::BuiltIn(_) | Source::C(CProgram { is_built_in: true, .. })) && own.is_file() {
-        let built_in = source.load()?.digest;
-        ensure!(
-            Manifest::load(&own).is_ok_and(|own| own.digest == built_in),
-            "{name:?} is a built-in workload, but {name}.toml here differs from it; write {name}.toml for yours, or \
-             run the built-in one from another folder"
-        );
-    }
-    Ok(source)
+    let source = Source::named(name)?;
+    let (manifest, program) = (PathBuf::from(format!("{name}.toml")), PathBuf::from(format!("{name}.c")));
+    let rival = match &source {
+        Source::File(_) | Source::C(CProgram { is_built_in: false, .. }) => None,
+        _ if manifest.is_file() => {
+            let built_in = source.load()?.digest;
+            Some(manifest).filter(|own| !Manifest::load(own).is_ok_and(|own| own.digest == built_in))
+        }
+        Source::C(built_in) if program.is_file() => {
+            let is_copy = |(path, content)| std::fs::read(path).is_ok_and(|own| own == content);
+            Some(program).filter(|_| !built_in.files().all(is_copy))
+        }
+        _ => None,
+    };
+    let Some(own) = rival else { return Ok(source) };
+    bail!(
+        "{name:?} is a built-in workload, but {0} here differs from it; write {0} for yours, or run the built-in one \
+         from another folder",
+        own.display()
+    )
 }
 
 /// The named workloads; all built-in ones if none is named.

@@ -20,7 +20,8 @@ impl Part {
         let last = first + step * count.saturating_sub(1);
         ensure!(
             variable("MAX").unwrap_or(last) == last && (first..=last).contains(&id),
-            "the job array's indices are not evenly spaced, so this task's share is unclear; add --part I/N"
+            "the job array's indices are not evenly spaced, so this task's share is unclear; submit the whole \
+             array again, which keeps its finished rows, or add --part I/N"
         );
         Ok(Some(Self { number: (id - first) / step + 1, count }))
     }

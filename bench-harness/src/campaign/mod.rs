@@ -33,6 +33,14 @@ pub fn run(options: &cli::Run) -> Result<bool> {
     let planner =
         Planner { options, all_devices: &all_devices, devices: &devices, energy: &energy, compiler };
     let mut cases = planner.cases(&workloads, part)?;
+    for (_, manifest) in workloads.iter().filter(|_| !devices.is_empty()) {
+        if cases.iter().any(|case| case.manifest.name == manifest.name && case.runs.len() == 1) {
+            say(&format!(
+                "No chosen variant of {} is meant for these devices; only its baseline runs.",
+                manifest.name
+            ));
+        }
+    }
 
     let (mut journal, known) = Journal::open(out, part)?;
     if !options.fresh {

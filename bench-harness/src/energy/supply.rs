@@ -17,7 +17,7 @@ pub struct Circuit {
     /// The id and the declared power of a card that has no sensor.
     pub(super) declared: Option<(String, DeclaredDevice)>,
     pub idle: Option<Draw>,
-    pub(super) idle_was_shared: bool,
+    pub idle_was_shared: bool,
     pub(super) idle_clock: Option<Hertz>,
 }
 

@@ -13,15 +13,14 @@ use std::time::Duration;
 const SLICE: Duration = Duration::from_millis(100);
 /// Power that is no further than this part above a level has reached it.
 const NEAR: f64 = 0.05;
+const SHARED: &str = "other programs used the device";
 
 impl Prober<'_> {
     pub(super) fn power_states(&mut self) -> Result<Vec<Finding>> {
         let supply = self.energy.supply(Some(self.device));
         let Some(idle) = supply.device.idle.filter(|_| !is_estimate(&supply.device.source())) else {
-            return Ok(vec![Finding {
-                note: "the device has no sensor".into(),
-                ..self.blank(Group::Power, "idle")
-            }]);
+            let note = if supply.device.idle_was_shared { SHARED } else { "the device has no sensor" };
+            return Ok(vec![Finding { note: note.into(), ..self.blank(Group::Power, "idle") }]);
         };
         let (held_slices, released_slices) = if self.method.quick { (10, 30) } else { (20, 80) };
         let time = Duration::from_millis(500);
@@ -41,6 +40,9 @@ impl Prober<'_> {
         self.crew.dismiss(&self.device.id);
         let released = watch(&mut session, "released", released_slices);
         let readings = session.finish();
+        if readings.was_shared(&supply.device) {
+            return Ok(vec![Finding { note: SHARED.into(), ..self.blank(Group::Power, "idle") }]);
+        }
         let draws = |slices: Vec<String>| {
             slices.iter().map(|slice| readings.draw(slice, &supply.device)).collect::<Option<Vec<_>>>()
         };

@@ -90,7 +90,7 @@ fn speedups(workloads: &[Workload]) -> Option<String> {
         }
     };
     let comparison = Comparison {
-        title: "Speedup at the largest size (dot: kernels)".into(),
+        title: "Speedup at the largest size (points: kernels)".into(),
         names: workloads.iter().map(|workload| workload.name.into()).collect(),
         panels: devices.into_iter().map(panel).collect(),
     };

@@ -62,6 +62,16 @@ fn without_a_host_version_the_kernel_on_one_core_is_the_baseline() {
 }
 
 #[test]
+fn a_workload_without_a_variant_for_these_devices_is_named() {
+    let folder = Folder::new();
+    folder.write("own.toml", &format!("{MANIFEST}{HOST}[variants.card]\ndevices = 'gpu'"));
+    assert_has(
+        &output(&mut folder.campaign("own.toml"), 0),
+        "No chosen variant of own is meant for these devices",
+    );
+}
+
+#[test]
 fn the_tasks_of_a_job_array_share_the_work_and_their_parts_merge() {
     let folder = Folder::new();
     let task = |id: &str, max: &str| {

@@ -85,4 +85,6 @@ fn a_busy_host_gives_no_idle_power_and_marks_its_energy() {
         assert_eq!([&row["shared"], &row["idle_w"], &row["energy_above_idle_j"]], ["true", "", ""]);
     }
     assert_has(&folder.read("out/summary.txt"), "J (shared)");
+    let probed = with_rapl(&folder, &mut folder.command("probe power --device cpu --out out"));
+    assert_has(&probed, "other programs used the device");
 }

@@ -80,6 +80,8 @@ fn an_edited_copy_is_not_mistaken_for_the_built_in_workload() {
     output(&mut folder.campaign("chase --quick"), 0);
     folder.write("chase.cl", &(folder.read("chase.cl") + "// mine"));
     assert_has(&output(&mut folder.campaign("chase --quick"), 2), "write chase.toml for yours");
+    folder.write("2mm.c", "int main(void) { return 0; }");
+    assert_has(&output(&mut folder.campaign("2mm --quick"), 2), "write 2mm.c for yours");
 }
 
 #[test]

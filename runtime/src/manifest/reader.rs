@@ -159,7 +159,7 @@ impl Reader<'_> {
         Ok(Variant {
             name: self.part(name, |name| table_name(name))?,
             program,
-            devices: variant.devices.clone(),
+            devices: variant.devices.0.clone(),
             defines,
         })
     }

@@ -66,7 +66,7 @@ pub(super) struct Variant {
     #[serde(default)]
     pub options: String,
     #[serde(default)]
-    pub devices: Vec<String>,
+    pub devices: Formulas,
     #[serde(default)]
     pub defines: Table<Formula>,
     #[serde(default, alias = "step")]
@@ -113,7 +113,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Table<T> {
 /// An expression's text, which may be written as a bare number.
 pub(super) struct Formula(pub String);
 
-/// A list of formulas. A single one needs no brackets.
+/// A list of formulas or names. A single one needs no brackets.
+#[derive(Default)]
 pub(super) struct Formulas(pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Formulas {
