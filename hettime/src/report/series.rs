@@ -100,7 +100,7 @@ fn compare(all: &[Series], base: &Series, document: &mut Document) {
     );
     for (series, name) in all.iter().zip(short_names(all)).skip(1) {
         for (region, _) in parts(base).0.into_iter().filter(|(region, _)| series.part(*region).is_some()) {
-            let names = [cell(region.is_none().then(|| &name)), shortened(region.unwrap_or(""), 40)];
+            let names = [cell(region.is_none().then_some(&name)), shortened(region.unwrap_or(""), 40)];
             table.row(
                 names
                     .into_iter()
