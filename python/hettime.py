@@ -13,15 +13,17 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
+import functools
 import itertools
 import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from typing import Any, Callable, TypeVar, cast
 
 __all__ = ["begin", "end", "region"]
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _LONGEST_NAME = 1000
 _MARKS_PER_LOOK = 4096
 _BLANKS = str.maketrans("\t\n\r", "   ")
@@ -74,7 +76,7 @@ def _mark(edge: str, name: str, sync: bool) -> None:
     file = _file
     if file is None:
         return
-    name = str(name)[:_LONGEST_NAME].translate(_BLANKS)
+    name = str(name)[:_LONGEST_NAME].translate(_BLANKS).strip() or "unnamed"
     if sync and not _is_capturing():
         _wait_for_cuda()
     now = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
@@ -98,11 +100,38 @@ def end(name: str, *, sync: bool = True) -> None:
     _mark("end", name, sync)
 
 
-@contextlib.contextmanager
-def region(name: str, *, sync: bool = True) -> Iterator[None]:
+class region:
     """A region around a `with` block or a decorated function. Regions may nest, repeat and overlap."""
-    begin(name, sync=sync)
-    try:
-        yield
-    finally:
-        end(name, sync=sync)
+
+    def __init__(self, name: str, *, sync: bool = True) -> None:
+        if callable(name):
+            raise TypeError('a region needs a name: write @hettime.region("NAME")')
+        self.name, self.sync = name, sync
+
+    def __enter__(self) -> None:
+        begin(self.name, sync=self.sync)
+
+    def __exit__(self, *exception: object) -> None:
+        end(self.name, sync=self.sync)
+
+    def __call__(self, function: _Function) -> _Function:
+        """A coroutine's or a generator's region lasts from its first step to its last."""
+        import inspect
+
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        def generator(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return (yield from function(*args, **kwargs))
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await function(*args, **kwargs)
+
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("use `with hettime.region(...)` inside an asynchronous generator")
+        wrapper = generator if inspect.isgeneratorfunction(function) else plain
+        wrapper = coroutine if inspect.iscoroutinefunction(function) else wrapper
+        return cast(_Function, functools.wraps(function)(wrapper))

@@ -1,7 +1,7 @@
 //! What `hettime` needs to know of launchers: being started by one, and being wrapped around one.
 
 use crate::plan::substitute;
-use hetmeter::Scope;
+use hetmeter::{Launch, Meter, Scope, Sensors, Sysroot};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -34,19 +34,18 @@ const DELEGATORS: [&str; 12] = [
     "curl",
 ];
 
-#[derive(Debug, Clone, Copy)]
-pub struct Rank {
-    pub number: u32,
-    of: u32,
-}
+/// The variables that tell one launch from the next, in the same order.
+const STEP_VARIABLES: [&str; 3] = ["OMPI_MCA_ess_base_jobid", "SLURM_STEP_ID", "PMIX_NAMESPACE"];
 
-impl Rank {
-    pub fn from_env() -> Option<Self> {
-        let number = |variable| std::env::var(variable).ok()?.parse().ok();
-        RANK_VARIABLES
-            .into_iter()
-            .find_map(|(rank, size)| Some(Self { number: number(rank)?, of: number(size)? }))
-    }
+/// This process's rank, and the launch that it is part of.
+pub fn rank() -> Option<(u32, Launch)> {
+    let variable = |name| std::env::var(name).ok();
+    let number = |name| variable(name)?.parse().ok();
+    let (rank, ranks) = RANK_VARIABLES.into_iter().find_map(|(rank, size)| number(rank).zip(number(size)))?;
+    Some((
+        rank,
+        Launch { job: variable("SLURM_JOB_ID"), step: STEP_VARIABLES.into_iter().find_map(variable), ranks },
+    ))
 }
 
 /// The program of `command` that is one of `programs`, also behind `env`, `sudo` or `sh -c`.
@@ -75,29 +74,29 @@ pub fn launcher_warning(command: &[String]) -> Option<String> {
 }
 
 /// Fills in an output's name. Among several ranks, a name that does not tell them apart gets the
-/// host, Slurm's step and the rank before its extension.
+/// host, the launch and the rank before its extension.
 pub fn output_name(path: &Path) -> PathBuf {
-    let variable = |name| std::env::var(name).ok();
-    let rank = Rank::from_env();
-    let has = |placeholder| path.to_string_lossy().contains(placeholder);
+    let (rank, launch) = rank().unwrap_or_default();
+    let has = |placeholder: &str| path.to_string_lossy().contains(placeholder);
+    if launch.ranks <= 1 && !has("{") {
+        return path.to_owned();
+    }
+    let values = [
+        ("host", Some(Meter::new(Sensors::none(&Sysroot::from_env())).machine().host.clone())),
+        ("job", launch.job.or(std::env::var("SLURM_JOB_ID").ok())),
+        ("step", launch.step),
+        ("rank", Some(rank.to_string())),
+    ];
     let mut template = path.to_owned();
-    if let Some(stem) = path.file_stem().filter(|_| rank.is_some_and(|rank| rank.of > 1) && !has("{rank}")) {
+    if let Some(stem) = path.file_stem().filter(|_| launch.ranks > 1 && !has("{rank}")) {
         let mut name = OsString::from(stem);
-        name.push(if has("{host}") { "" } else { ".{host}" });
-        name.push(if has("{step}") || variable("SLURM_STEP_ID").is_none() { "" } else { ".{job}.{step}" });
-        name.push(".{rank}");
+        let known = values.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| format!("{{{name}}}"));
+        known
+            .filter(|placeholder| !has(placeholder))
+            .for_each(|placeholder| name.push(format!(".{placeholder}")));
         template.set_file_name(name);
         template.add_extension(path.extension().unwrap_or_default());
-    } else if !has("{") {
-        return template;
     }
-    let host = hetmeter::Sensors::none(&hetmeter::Sysroot::from_env());
-    let values = [
-        ("host", Some(hetmeter::Meter::new(host).machine().host.clone())),
-        ("rank", rank.map(|rank| rank.number.to_string())),
-        ("job", variable("SLURM_JOB_ID")),
-        ("step", variable("SLURM_STEP_ID")),
-    ];
     substitute(
         template.as_os_str(),
         &values.map(|(name, value)| (name, value.unwrap_or("0".into()).replace('/', "_"))),

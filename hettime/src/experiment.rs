@@ -9,7 +9,7 @@ use crate::summary::Series;
 use anyhow::Result;
 use hetcore::units::Fraction;
 use hetmeter::{Counters, Device, MarkFiles, Meter, Options, Outcome, Subject};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use std::io;
 use std::time::Duration;
 
@@ -46,7 +46,7 @@ impl<'a> Experiment<'a> {
         outputs: &'a mut Outputs,
         check: &'a dyn Fn(&Meter) -> Result<()>,
     ) -> Result<Self> {
-        let results = Results { counts_failures: cli.repeats.ignore_failure, ..Results::default() };
+        let results = Results::default();
         Ok(Self {
             cli,
             outputs,
@@ -191,6 +191,7 @@ impl<'a> Experiment<'a> {
                 }
                 self.outputs.checkpoint(&self.results);
                 progress.inc(1);
+                progress.set_prefix(format!(", {:#} left", HumanDuration(progress.eta())));
             }
         }
         Ok(())
@@ -215,7 +216,7 @@ impl<'a> Experiment<'a> {
         }
         // A single command that handles the signal and ends well has ended well.
         let is_series = self.rounds(commands.len()) > 1 || commands.len() > 1 || self.results.runs.is_empty();
-        let stopped = self.signals.stop.filter(|_| is_series).map(|signal| signal as i32);
+        let stopped = self.signals.stop.filter(|_| is_series);
         let stopped = stopped.map(|signal| Outcome {
             signal: Some(signal),
             exit_code: Some(128 + signal),
@@ -228,7 +229,7 @@ impl<'a> Experiment<'a> {
 
 /// Drawn between runs only, so that it costs the command nothing. Off a terminal it is hidden.
 fn progress_bar(runs: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left {msg}");
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs{prefix} {msg}");
     ProgressBar::new(runs)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
         .with_finish(indicatif::ProgressFinish::AndClear)

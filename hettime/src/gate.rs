@@ -5,11 +5,15 @@ use crate::results::Results;
 use crate::summary::Series;
 use anyhow::{Context, Result, ensure};
 use hetcore::stats::Ratio;
-use hetmeter::{Device, Machine};
+use hetcore::units::Fraction;
+use hetmeter::{Device, Machine, Run};
 use serde::Serialize;
 
 /// A verdict needs this much confidence that the change lies on its side of the threshold.
 pub const ONE_SIDED_CONFIDENCE: f64 = 0.9;
+
+/// The part of the time by which the sensors' gaps may differ from the baseline's.
+const MOST_GAP_DIFFERENCE: f64 = 0.05;
 
 /// From the best to the worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -82,6 +86,41 @@ fn listed(models: &[String]) -> String {
     if models.is_empty() { "no energy sensor".into() } else { models.join(" + ") }
 }
 
+/// Tells why the runs cannot stand beside the baseline's, although they have figures.
+fn check_soundness(new: &Series, base: &Series, region: Option<&str>, metric: Metric) -> Result<(), String> {
+    let codes = |series: &Series| {
+        series.runs.iter().map(|run| run.outcome.exit_code.unwrap_or(0)).collect::<Vec<_>>()
+    };
+    let usual = codes(base);
+    if let Some(code) = codes(new).into_iter().find(|code| !usual.contains(code)) {
+        return Err(format!("a run ended with status {code}, as none of the baseline's did"));
+    }
+    let figures =
+        new.part(region).and_then(|part| part.get(&metric)).map_or(0, |sample| sample.summary.count);
+    if (1..new.runs.len()).contains(&figures) {
+        return Err(format!("only {figures} of {} runs have that figure", new.runs.len()));
+    }
+    let unseen = |series: &Series| {
+        let gap = |run: &&Run| {
+            run.sensors
+                .iter()
+                .filter(|sensor| sensor.counted)
+                .map(|sensor| sensor.usage.gap_s.0)
+                .fold(0.0, f64::max)
+        };
+        series.runs.iter().map(gap).sum::<f64>() / series.runs.iter().map(|run| run.wall_s.0).sum::<f64>()
+    };
+    let (now, then) = (unseen(new), unseen(base));
+    if metric != Metric::Time && (now - then).abs() > MOST_GAP_DIFFERENCE {
+        return Err(format!(
+            "a sensor was at fault for {} of the time, and for {} in the baseline",
+            Fraction(now),
+            Fraction(then)
+        ));
+    }
+    Ok(())
+}
+
 impl<'a> Gate<'a> {
     pub fn open(args: &'a GateArgs) -> Result<Option<Self>> {
         let Some(path) = &args.baseline else { return Ok(None) };
@@ -127,6 +166,7 @@ impl<'a> Gate<'a> {
             .filter(|_| new.left_out == 0)
             .ok_or_else(|| cannot("a run failed or was interrupted".into()))?;
         self.check_processor(&run.machine)?;
+        check_soundness(new, base, region, metric).map_err(cannot)?;
         let mean = |series: &Series, whose: &str| {
             let part = series
                 .part(region)
@@ -168,6 +208,16 @@ impl<'a> Gate<'a> {
                 .ok_or_else(|| cannot(format!("{} is not above zero", metric.name())))?,
             change,
         ))
+    }
+
+    /// Names the baseline's commands that nothing was judged against.
+    pub fn unjudged(&self, results: &Results) -> Vec<String> {
+        let (news, bases) = (Series::of(results), Series::of(&self.baseline));
+        let unmatched =
+            bases.iter().filter(|base| bases.len() > 1 && news.iter().all(|new| new.label != base.label));
+        unmatched
+            .map(|base| format!("the baseline's {} was not run, and is not judged", base.label))
+            .collect()
     }
 
     /// Judges each command against its namesake in the baseline, or against the only one there is.

@@ -15,11 +15,8 @@ use std::path::{Path, PathBuf};
 /// A recording's first line, and so what tells it from JSON results, is within this many bytes.
 const FIRST_LINE_BYTES: u64 = 256;
 
-struct Loaded {
-    /// Each run, with where it starts in the file if that is a recording and can be read again.
-    runs: Vec<(Run, Option<u64>)>,
-    counts_failures: bool,
-}
+/// Each run of a file, with where it starts there if that is a recording and can be read again.
+type Loaded = Vec<(Run, Option<u64>)>;
 
 fn load(path: &Path, keep_regions: bool) -> Result<Loaded> {
     let file = File::open(path)?;
@@ -29,19 +26,14 @@ fn load(path: &Path, keep_regions: bool) -> Result<Loaded> {
     input.by_ref().take(FIRST_LINE_BYTES).read_until(b'\n', &mut start)?;
     let is_recording = !matches!(Reader::new(&start[..]), Err(ReadError::NotARecording));
     let input = start.chain(input);
-    let loaded = if is_recording {
+    let loaded: Loaded = if is_recording {
         let runs = Reader::new(input)?.located_runs(keep_regions)?;
-        let runs: Vec<_> = runs.into_iter().map(|(run, offset)| (run, can_seek.then_some(offset))).collect();
-        // Without --ignore-failure a series ends at its first failure.
-        let went_on =
-            runs.iter().rev().skip(1).any(|(run, _)| run.outcome.exit_code.is_some_and(|code| code != 0));
-        Loaded { runs, counts_failures: went_on }
+        runs.into_iter().map(|(run, offset)| (run, can_seek.then_some(offset))).collect()
     } else {
         let saved = json::read(input)?;
-        let runs = saved.idle.into_iter().chain(saved.runs).map(|run| (run, None)).collect();
-        Loaded { runs, counts_failures: saved.counts_failures }
+        saved.idle.into_iter().chain(saved.runs).map(|run| (run, None)).collect()
     };
-    ensure!(!loaded.runs.is_empty(), "it ends before its first run starts");
+    ensure!(!loaded.is_empty(), "it ends before its first run starts");
     Ok(loaded)
 }
 
@@ -75,7 +67,7 @@ fn job(runs: &[Run], places: &[Option<(&Path, u64)>]) -> Result<Job> {
         .iter()
         .zip(&merged)
         .map(|(group, merged)| (merged.as_ref().unwrap_or(&runs[group[0]]), group.len()));
-    Ok(Job::of(&wholes.collect::<Vec<_>>()))
+    Ok(Job::of(&wholes.collect::<Vec<_>>(), runs))
 }
 
 /// The runs in `paths`; those of several files, or of several ranks, also as a job.
@@ -90,8 +82,7 @@ pub fn results(paths: &[PathBuf], keep_regions: bool) -> Result<Results> {
     };
     let (mut results, mut places) = (Results::default(), Vec::new());
     for (path, file) in paths.iter().zip(files) {
-        results.counts_failures |= file.counts_failures;
-        for (run, offset) in file.runs {
+        for (run, offset) in file {
             places.extend((!run.subject.idle).then_some(offset.map(|offset| (path.as_path(), offset))));
             results.add(run);
         }

@@ -66,6 +66,7 @@ fn run(cli: &Cli) -> Result<i32> {
     if let Some(gate) = &gate {
         ensure!(results.job.is_none(), "a gate judges the repeats of one node; give --report a single file");
         results.gate = gate.judge(&results);
+        results.warnings.extend(gate.unjudged(&results));
     }
     let errors = outputs.finish(&results, &mut stderr());
     errors.iter().for_each(|error| complain(format_args!("{error:#}")));

@@ -200,17 +200,21 @@ impl Outputs {
         let (mut errors, mut text_is_written) = (Vec::new(), false);
         let power = self.power.as_ref().and_then(|power| power.lock().ok());
         for target in &mut self.targets {
-            let mut written = Self::render(target, results, power.as_deref());
-            let recording = self.recording.as_ref().filter(|_| target.format == Format::Recording);
-            if let Some(Ok(mut recording)) = recording.map(|recording| recording.lock()) {
-                written = recording.finish();
-            }
+            let written = Self::render(target, results, power.as_deref());
             text_is_written |= target.format == Format::Text && written.is_ok();
             errors.extend(written.with_context(|| format!("cannot write {}", target.path.display())).err());
         }
         if !text_is_written {
             // In one write, so that the reports of several ranks do not mix.
             let _ = otherwise.write_all(report::document(results).text().as_bytes());
+        }
+        let recorded = self.targets.iter().find(|target| target.format == Format::Recording);
+        if let Some((target, Ok(mut recording))) =
+            recorded.zip(self.recording.as_ref().map(|recording| recording.lock()))
+        {
+            errors.extend(
+                recording.finish().with_context(|| format!("cannot write {}", target.path.display())).err(),
+            );
         }
         errors
     }

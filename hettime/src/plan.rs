@@ -80,12 +80,14 @@ fn command(template: &[OsString], in_shell: bool, parameters: Vec<(String, Strin
         arguments.splice(..0, ["/bin/sh".into(), "-c".into()]);
     }
     let command = text(&arguments);
+    let (rank, launch) = cluster::rank().unzip();
     let subject = Subject {
         scope: cluster::scope(&command),
-        rank: cluster::Rank::from_env().map(|rank| rank.number),
+        rank,
+        launch,
         label: is_labelled.then(|| label.join(" ")),
         command,
-        idle: false,
+        ..Subject::default()
     };
     Ok(Command { arguments, parameters, subject })
 }
@@ -105,6 +107,7 @@ pub fn commands(cli: &Cli) -> Result<Vec<Command>> {
     for template in templates {
         for values in combinations(parameters) {
             let mut command = command(template, !lines.is_empty(), values)?;
+            command.subject.may_fail = cli.repeats.ignore_failure;
             // The same line twice is a test of the noise, and must not be pooled.
             let twins = commands
                 .iter()

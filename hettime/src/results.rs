@@ -11,8 +11,6 @@ pub struct Results {
     pub runs: Vec<Run>,
     /// The measurements of idle power.
     pub idle: Vec<Run>,
-    /// Runs that failed are summarised with the others.
-    pub counts_failures: bool,
     pub job: Option<Job>,
     pub gate: Vec<Judgement>,
     pub warnings: Vec<String>,

@@ -92,7 +92,7 @@ pub struct Series<'a> {
     pub label: String,
     /// Those that are summarised.
     pub runs: Vec<&'a Run>,
-    /// How many are not, having failed or been interrupted or cut.
+    /// How many are not, having failed or been interrupted, paused or cut.
     pub left_out: usize,
     /// What the energies cover: what the most runs' totals do.
     pub coverage: Vec<String>,
@@ -119,14 +119,14 @@ impl<'a> Series<'a> {
     /// Each command's, in the order of their first runs.
     pub fn of(results: &'a Results) -> Vec<Self> {
         let commands = grouped(results.runs.iter().map(|run| (label(&run.subject), run)));
-        commands.into_iter().map(|(label, runs)| Self::new(label, &runs, results.counts_failures)).collect()
+        commands.into_iter().map(|(label, runs)| Self::new(label, &runs)).collect()
     }
 
-    fn new(label: String, all: &[&'a Run], counts_failures: bool) -> Self {
+    fn new(label: String, all: &[&'a Run]) -> Self {
         let is_whole = |run: &Run| {
             !run.cut
                 && !run.outcome.interrupted
-                && (counts_failures || run.outcome.exit_code.unwrap_or(0) == 0)
+                && (run.subject.may_fail || run.outcome.exit_code.unwrap_or(0) == 0)
         };
         let numbered: Vec<(usize, &Run)> =
             (1..).zip(all.iter().copied()).filter(|(_, run)| is_whole(run)).collect();

@@ -111,12 +111,30 @@ pub struct Subject {
     /// Its rank in a parallel job.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
+    /// The launch of that job which it is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launch>,
+    /// A failure of it is to be counted like any other run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_fail: bool,
     /// The name under which repeats of it are summarised, where that is not the command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
     /// It is no work, but a wait that measures the idle power.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub idle: bool,
+}
+
+/// One start of a parallel program.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Launch {
+    /// The batch system's id for the job.
+    pub job: Option<String>,
+    /// The launcher's id for this start.
+    pub step: Option<String>,
+    /// How many ranks were started.
+    pub ranks: u32,
 }
 
 /// Whose use of the devices is wanted.
@@ -223,7 +241,7 @@ pub struct Outcome {
     pub exit_code: Option<i32>,
     /// The signal that ended it.
     pub signal: Option<i32>,
-    /// The meter was asked to stop meanwhile, so the work may not have been done in full.
+    /// It was asked to stop or was paused meanwhile, so it does not compare with other runs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
     /// CPU time in the program.

@@ -50,8 +50,8 @@ pub use clock::now;
 pub use counters::Counters;
 pub use device::{Counter, Device, Gauge, Kind, Response};
 pub use event::{
-    Edge, EnergyReading, Event, Machine, Mark, Outcome, PowerReadings, Scope, Setup, StatusReading, Stop,
-    Subject,
+    Edge, EnergyReading, Event, Launch, Machine, Mark, Outcome, PowerReadings, Scope, Setup, StatusReading,
+    Stop, Subject,
 };
 pub use hetcore::machine::MachineFile;
 pub use hetcore::units;

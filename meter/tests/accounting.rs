@@ -89,6 +89,61 @@ fn a_glitch_costs_nothing_and_a_reset_only_its_own_interval() {
 }
 
 #[test]
+fn a_false_value_never_passes_for_a_wrap() {
+    let top = WRAP_J - 4000.0;
+    let faults: [(&str, &dyn Fn(f64) -> f64); 3] = [
+        ("zero for a while", &|time| if (6.0..8.0).contains(&time) { 0.0 } else { top + 100.0 * time }),
+        ("too high for a while", &|time| {
+            1e3 + 100.0 * time + if (6.0..8.0).contains(&time) { 1500.0 } else { 0.0 }
+        }),
+        ("reset near the top", &|time| {
+            if time < 6.5 { top + 1e3 + 100.0 * time } else { 100.0 * (time - 6.5) }
+        }),
+    ];
+    for (fault, value) in faults {
+        let run = account(vec![package()], 1.0, 30.0, every(1.0, 30.0, |time| count(time, value(time))));
+        let (energy, error) = run.energy.get().unwrap();
+        assert!(
+            (energy.0 - 3000.0).abs() < error.0 && run.sensors[0].problem.is_some(),
+            "{fault}: {energy} ± {error}"
+        );
+    }
+}
+
+/// A power that changes at random moments, far more often than it is read.
+fn restless(seed: u32) -> Vec<(f64, f64)> {
+    let chance = |index: u32| (f64::from(index * 7919 + seed * 104_729).sin() * 43_758.545).rem_euclid(1.0);
+    (0..1000).map(|index| (0.002 + 0.028 * chance(2 * index), 50.0 + 250.0 * chance(2 * index + 1))).collect()
+}
+
+#[test]
+fn bounds_cover_a_power_that_changes_between_readings() {
+    let (mut runs, mut regions) = (0, 0);
+    for seed in 0..20 {
+        let phases = restless(seed);
+        let energy = |from, to| energy_until(&phases, to) - energy_until(&phases, from);
+        let covers = |figure: Energy, truth: f64| {
+            usize::from(figure.get().is_some_and(|(energy, error)| (energy.0 - truth).abs() <= error.0))
+        };
+        let mut events = every(0.2, 12.0, |time| power(time, energy(time - 0.01, time) / 0.01));
+        events.extend(every(0.01, 12.0, |time| count(time, 1.0 + energy(0.0, time))));
+        let starts = (0..50).map(|index| 1.0 + 0.2137 * f64::from(index));
+        events.extend(
+            starts.flat_map(|time| [mark(time, Edge::Begin, "r"), mark(time + 0.083, Edge::End, "r")]),
+        );
+        let run = account(vec![package(), board()], 0.2, 12.0, events);
+        runs += covers(run.sensors[1].usage.energy, energy(0.0, 12.0));
+        for region in run.regions.iter().map(Result::unwrap) {
+            regions += covers(
+                region.sensors[0].energy,
+                energy(region.start_s.0, (region.start_s + region.wall_s).0),
+            );
+        }
+    }
+    assert!(runs >= 18 && regions >= 900, "{runs} of 20 runs, {regions} of 1000 regions");
+}
+
+#[test]
 fn a_counter_bridges_an_outage_unless_it_may_have_wrapped() {
     let with_outage = |length: f64| {
         let read = |time: f64| {
@@ -140,7 +195,7 @@ fn a_dead_sensor_is_missing_and_a_stalled_one_is_in_doubt() {
     );
     let (energy, error) = stalled.energy.get().unwrap();
     assert!(
-        (energy.0 - 700.0).abs() < 1.0 && error.0 > 250.0 && stalled.sensors[0].usage.gap_s.0 > 2.5,
+        (energy.0 - 700.0).abs() < 1.0 && error.0 > 300.0 && stalled.sensors[0].usage.gap_s.0 > 2.5,
         "{energy} ± {error}"
     );
 }

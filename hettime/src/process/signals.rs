@@ -3,21 +3,25 @@
 use super::witness::Witness;
 use super::{Child, Ended};
 use anyhow::Result;
+use libc::{
+    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGIO, SIGPIPE, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+    SIGVTALRM, SIGXCPU, SIGXFSZ,
+};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::Signal::{
-    SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ,
-};
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, kill, signal};
+use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{getpgid, getpgrp};
 use std::collections::HashMap;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+/// A signal's number. Real-time signals have no names.
+pub type Signal = std::ffi::c_int;
+
 /// Those that also ask for the end of a series of runs.
 const STOPPING: [Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIGQUIT];
-const ONLY_PASSED_ON: [Signal; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
+const ONLY_PASSED_ON: [Signal; 7] = [SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGXCPU, SIGIO, SIGPWR];
 /// `timeout`, Slurm and systemd signal one process after another, within this time.
 const SWEEP: Duration = Duration::from_millis(20);
 /// A signal so soon after the same one for the group is the other half of such a sweep.
@@ -30,24 +34,27 @@ pub struct Signals {
     witness: Option<Witness>,
     /// The first signal that asked for an end.
     pub stop: Option<Signal>,
+    was_paused: bool,
 }
 
 impl Signals {
     /// Takes over the signals. It must come before any thread is started, for those to inherit that.
     pub fn take() -> Result<Self> {
-        let taken: SigSet = STOPPING.into_iter().chain(ONLY_PASSED_ON).chain([SIGCHLD]).collect();
+        let passed_on = STOPPING.into_iter().chain(ONLY_PASSED_ON).chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+        let taken = passed_on.chain([SIGCHLD, SIGCONT]);
         // A file size limit is then a failed write, and so are a closed pipe and a lost terminal.
-        let original_mask = (taken | SIGXFSZ | SIGPIPE).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let original_mask =
+            set_of(taken.clone().chain([SIGXFSZ, SIGPIPE])).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // SAFETY: no handler is installed. While it is ignored, the kernel keeps no exit status.
-        let original_on_child = unsafe { signal(SIGCHLD, SigHandler::SigDfl) }?;
-        let queue = SignalFd::with_flags(&taken, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
-        Ok(Self { queue, original_mask, original_on_child, witness: None, stop: None })
+        let original_on_child = unsafe { signal(nix::sys::signal::SIGCHLD, SigHandler::SigDfl) }?;
+        let queue = SignalFd::with_flags(&set_of(taken), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+        Ok(Self { queue, original_mask, original_on_child, witness: None, stop: None, was_paused: false })
     }
 
     /// Puts back what `hettime` was started with. It is safe between `fork` and `exec`.
     pub fn restore(&self) {
         // SAFETY: after an `exec` the original can only be the default or ignoring.
-        let _ = unsafe { signal(SIGCHLD, self.original_on_child) };
+        let _ = unsafe { signal(nix::sys::signal::SIGCHLD, self.original_on_child) };
         let _ = self.original_mask.thread_set_mask();
     }
 
@@ -62,10 +69,10 @@ impl Signals {
         let _ =
             ppoll(&mut [PollFd::new(self.queue.as_fd(), PollFlags::POLLIN)], timeout.map(Into::into), None);
         let infos = std::iter::from_fn(|| self.queue.read_signal().ok().flatten());
-        let signals = infos.filter_map(|info| {
-            Some((Signal::try_from(info.ssi_signo as i32).ok()?, info.ssi_code == libc::SI_KERNEL))
-        });
-        let signals: Vec<_> = signals.filter(|(signal, _)| *signal != SIGCHLD).collect();
+        let mut signals: Vec<_> =
+            infos.map(|info| (info.ssi_signo as Signal, info.ssi_code == libc::SI_KERNEL)).collect();
+        self.was_paused |= signals.iter().any(|(signal, _)| *signal == SIGCONT);
+        signals.retain(|(signal, _)| ![SIGCHLD, SIGCONT].contains(signal));
         let stopping = signals
             .iter()
             .map(|(signal, _)| *signal)
@@ -96,7 +103,7 @@ impl Signals {
             let signals = self.receive(tend().or((!undecided.is_empty()).then_some(SWEEP / 10)));
             if let Some(mut ended) = child.try_wait() {
                 self.witness.iter().for_each(Witness::dismiss);
-                ended.outcome.interrupted = self.stop.is_some();
+                ended.outcome.interrupted = std::mem::take(&mut self.was_paused) || self.stop.is_some();
                 return ended;
             }
             undecided.extend(
@@ -117,7 +124,8 @@ impl Signals {
                 if in_group && (was_groups || came.elapsed() < SWEEP) {
                     return !was_groups;
                 }
-                let _ = kill(child.pid(), signal);
+                // SAFETY: it takes no pointer, and the child has not been reaped.
+                unsafe { libc::kill(child.pid().as_raw(), signal) };
                 false
             });
         }
@@ -129,8 +137,7 @@ fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal as i32, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -139,12 +146,19 @@ pub fn die_by(number: i32) {
     // A core of ours would be written over the child's.
     let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
     let _ = nix::sys::prctl::set_dumpable(false);
-    // SAFETY: the default action installs no handler, and the set is initialised before it is used.
+    // SAFETY: the default action installs no handler.
     unsafe {
-        let mut only: libc::sigset_t = std::mem::zeroed();
-        libc::sigaddset(&mut only, number);
         libc::signal(number, libc::SIG_DFL);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &only, std::ptr::null_mut());
         libc::raise(number);
+    }
+    let _ = set_of([number]).thread_unblock();
+}
+
+fn set_of(signals: impl IntoIterator<Item = Signal>) -> SigSet {
+    let mut set = *SigSet::empty().as_ref();
+    // SAFETY: the set is initialised, and a number that is no signal is refused.
+    unsafe {
+        signals.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+        SigSet::from_sigset_t_unchecked(set)
     }
 }

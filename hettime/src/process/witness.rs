@@ -61,12 +61,12 @@ impl Witness {
     }
 
     /// The signals that have been sent to it. They stay pending, so it tells of each only once.
-    pub fn pending(&self) -> Option<Vec<Signal>> {
+    pub fn pending(&self) -> Option<Vec<c_int>> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
         let mask =
             u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(), 16)
                 .ok()?;
-        Some(Signal::iterator().filter(|&signal| mask >> (signal as i32 - 1) & 1 == 1).collect())
+        Some((1..=64).filter(|signal| mask >> (signal - 1) & 1 == 1).collect())
     }
 }
 

@@ -41,7 +41,10 @@ fn of_series(results: &Results) -> Comparison {
             Some(Entry { mean: sample.summary.mean, error: sample.summary.ci95, runs: sample.values.clone() })
         };
         let entries: Vec<_> = all.iter().map(entry).collect();
-        entries.iter().any(Option::is_some).then(|| Panel { axis: Axis::from_zero(title), entries })
+        entries.iter().any(Option::is_some).then(|| Panel {
+            axis: if metric == Metric::AboveIdle { Axis::linear(title) } else { Axis::from_zero(title) },
+            entries,
+        })
     };
     Comparison {
         title: "Means with 95% confidence intervals, and single runs".into(),

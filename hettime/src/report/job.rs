@@ -1,6 +1,6 @@
 //! A merged job, for people.
 
-use super::run::{energy_cell, power, remarks};
+use super::run::{absence, energy_cell, power};
 use super::table::{Document, Table};
 use super::{cell, heaviest, shortened};
 use crate::results::Results;
@@ -61,19 +61,10 @@ pub fn describe(job: &Job, results: &Results, document: &mut Document) {
     document.table(table);
     rest.into_iter().for_each(|rest| document.line(rest));
 
-    let count = |test: fn(&&hetmeter::Run) -> bool| {
-        Some(results.runs.iter().filter(test).count()).filter(|&count| count > 0)
-    };
-    if let Some(cut) = count(|run| run.cut) {
-        document.line(format!(
-            "Warning: the recording of {} was cut, so the end is missing.",
-            plural(cut, "run")
-        ));
-    }
-    if let Some(failed) = count(|run| run.outcome.exit_code.is_some_and(|code| code != 0)) {
-        document.line(format!("Warning: {} failed.", plural(failed, "run")));
-    }
-    // What a rank says of other programs is mostly about its fellow ranks.
-    let missing = results.runs.iter().flat_map(remarks).filter(|line| line.contains("not measured"));
-    grouped(missing.map(|line| (line, ()))).into_iter().take(5).for_each(|(line, _)| document.line(line));
+    job.warnings.iter().for_each(|warning| document.line(format!("Warning: {warning}")));
+    let absent = results.runs.iter().flat_map(|run| &run.absent).filter(|absent| absent.present);
+    grouped(absent.map(|absent| (absence(absent), ())))
+        .into_iter()
+        .take(5)
+        .for_each(|(line, _)| document.line(line));
 }

@@ -24,8 +24,6 @@ struct Written<'a> {
     summaries: Vec<Value>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [String],
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    counts_failures: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     idle: &'a [Run],
     runs: &'a [Run],
@@ -34,8 +32,6 @@ struct Written<'a> {
 /// What of a file is not computed anew from its runs.
 #[derive(Deserialize)]
 pub struct Saved {
-    #[serde(default)]
-    pub counts_failures: bool,
     #[serde(default)]
     pub idle: Vec<Run>,
     pub runs: Vec<Run>,
@@ -86,7 +82,6 @@ pub fn write(results: &Results, out: &mut dyn Write) -> Result<()> {
         gate: &results.gate,
         summaries: if results.is_series() { summaries(results) } else { Vec::new() },
         warnings: &results.warnings,
-        counts_failures: results.counts_failures,
         idle: &results.idle,
         runs: &results.runs,
     };

@@ -64,7 +64,12 @@ fn describe_one(series: &Series, document: &mut Document) {
     document.table(table);
     rest.into_iter().chain(sources(series)).for_each(|line| document.line(line));
     if series.left_out > 0 {
-        document.line(format!("Left out: {} that failed or did not finish.", runs(series.left_out)));
+        document
+            .line(format!("Left out: {} that failed, was paused or did not finish.", runs(series.left_out)));
+    }
+    let failed = series.runs.iter().filter(|run| run.outcome.exit_code.is_some_and(|code| code != 0)).count();
+    if failed > 0 {
+        document.line(format!("Counted all the same: {} that failed.", runs(failed)));
     }
     if series.other_coverage > 0 {
         document.line(format!(
@@ -88,6 +93,9 @@ fn sources(series: &Series) -> Option<String> {
 
 fn show(ratio: Ratio) -> String {
     let error = ratio_error(&ratio);
+    if error.is_some_and(|error| error > ratio.value) {
+        return format!("{:.2} ± more", ratio.value);
+    }
     let places = if error.is_some_and(|error| error < 0.02) { 3 } else { 2 };
     format!("{:.places$}{}", ratio.value, cell(error.map(|error| format!(" ± {error:.places$}"))))
 }

@@ -40,6 +40,8 @@ fn four_staggered_ranks_under_open_mpi() {
     let job = &assert_merges_to_the_nodes(&node, "run.*.[0-3].jsonl", 4)["job"];
     assert_eq!(job["region_totals"][0]["count"], 4);
     assert_near(&job["region_totals"][0]["energy_j"], number(&job["energy_j"]), 0.05);
+    node.sh(&format!("{mpirun} -n 2 hettime --record run.jsonl true; hettime --report run.*.jsonl"))
+        .expect(0, "from 2 launches");
     node.sh(&format!("hettime {mpirun} -n 2 true")).expect(0, "this covers this node only");
 }
 
@@ -109,4 +111,16 @@ fn nodes_are_summed_and_an_unmeasured_one_leaves_no_total() {
     assert!(home.read("job.csv").lines().nth(1).unwrap().starts_with("job,"));
     home.sh("hettime --report on-?.jsonl --json job.json").expect(0, "not measured on 1 node");
     assert!(home.json("job.json")["job"]["energy_j"].is_null());
+}
+
+#[test]
+fn containers_of_one_node_count_once_and_missing_ranks_are_told_of() {
+    let node = Node::with_cpu();
+    node.write("proc/sys/kernel/random/boot_id", "one boot");
+    node.sh("mkdir -p proc/1/ns; ln -s 'pid:[1]' proc/1/ns/pid");
+    let _drawing = node.draw(100.0);
+    node.sh("export WORLD_SIZE=4; RANK=0 hettime --record run.jsonl sleep 1 & sleep 0.2
+        echo pod >proc/sys/kernel/hostname; RANK=3 hettime --record run.jsonl sleep 1; wait");
+    let results = assert_merges_to_the_nodes(&node, "run.*.jsonl", 2);
+    assert!(results["job"]["warnings"].to_string().contains("only 2 of 4 ranks"));
 }

@@ -40,3 +40,15 @@ fn a_baseline_from_other_hardware_is_refused() {
     node.sh(second_socket).expect(0, "");
     node.sh("hettime -r 2 --baseline base.json ./burn 50").expect(13, "other hardware");
 }
+
+#[test]
+fn a_saving_that_comes_from_a_fault_never_passes() {
+    let node = node_with_baseline();
+    node.sh("hettime -i -r 2 --baseline base.json -c './burn 1; false'").expect(12, "ended with status 1");
+    node.sh("hettime -r 2 --baseline base.json -c './burn 1; sleep 1.5'").expect(12, "a sensor was at fault");
+    let marked = "echo begin a >>$HETTIME_MARKS; ./burn 9";
+    node.sh(&format!("hettime -r 2 --json a.json -c '{marked}'")).expect(0, "");
+    let sometimes = format!("[ -e ran ] && exec ./burn 9; touch ran; {marked}");
+    node.sh(&format!("hettime -r 2 --baseline a.json --region a -c '{sometimes}'"))
+        .expect(12, "only 1 of 2 runs");
+}

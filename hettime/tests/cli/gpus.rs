@@ -133,3 +133,44 @@ fn a_card_that_is_lost_or_hangs_affects_only_itself() {
         assert!(sensor(&run, id)["energy_j"].is_null() && number(&sensor(&run, id)["gap_s"]) > 0.9, "{run}");
     }
 }
+
+#[test]
+fn the_counter_bridges_failed_reads() {
+    let fail_for_a_while =
+        "cp cards/0 sound; sleep 1.9; echo lost 1 >>cards/0; sleep 1.2; mv sound cards/0; sleep 2.5";
+    let run = node_with(&[MODERN]).measure(&format!("sh -c '{fail_for_a_while}'"));
+    assert_power(&run, &run, 200.0);
+}
+
+#[test]
+fn a_card_that_hangs_from_the_start_leaves_the_others() {
+    let run = node_with(&[MODERN, &format!("{MODERN}hang 1")]).measure("sleep 0.3");
+    assert_power(&run, &run, 200.0);
+    assert!(run["absent"].to_string().contains("the card does not answer"), "{run}");
+}
+
+#[test]
+fn a_short_use_long_after_a_strangers_is_seen() {
+    let node = node_with(&[&format!("{MODERN}pid 7002\n")]);
+    node.write("proc/7002/stat", "7002 (other) S 1 0");
+    node.write("free", MODERN);
+    node.write(
+        "work.sh",
+        r#"sleep 0.3; cp free next; mv next cards/0; sleep 4.6; mkdir proc/7001; echo "7001 (train) R $PPID 0" >proc/7001/stat
+        echo pid 7001 >>cards/0; sleep 1; mv free cards/0"#,
+    );
+    assert_eq!(sensor(&node.measure("sh work.sh"), "gpu0")["counted"], true);
+}
+
+#[test]
+fn ranks_that_each_see_their_own_card_merge_however_long_they_ran() {
+    let node = node_with(&[MODERN]);
+    node.sh("hettime --record a.jsonl sleep 2 & sleep 0.3; hettime --record b.jsonl sleep 0.7; wait; sed -i s/GPU-0a/GPU-9a/ b.jsonl");
+    node.sh("hettime --report a.jsonl b.jsonl --json job.json").expect(0, "gpu0, gpu0-2");
+    let results = node.json("job.json");
+    assert_near(
+        &results["job"]["energy_j"],
+        number(&results["runs"][0]["energy_j"]) + number(&results["runs"][1]["energy_j"]),
+        0.01,
+    );
+}

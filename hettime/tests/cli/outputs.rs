@@ -25,6 +25,7 @@ fn an_unwritable_path_is_refused_before_the_command_and_spares_other_files() {
     node.sh("hettime --json old.json --csv ./old.json touch ran").expect(125, "would be written over");
     node.sh("hettime --report old.jsonl --json old.jsonl").expect(125, "would be written over");
     node.sh("hettime --json old.json --record old.jsonl no-such-program").expect(127, "cannot run");
+    node.sh("hettime --idle=100ms --record old.jsonl no-such-program").expect(127, "cannot run");
     assert_eq!(node.sh("ls -A; cat old.json old.jsonl").out, "old.json\nold.jsonl\npreciousprecious");
 }
 

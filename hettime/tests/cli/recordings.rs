@@ -74,3 +74,22 @@ fn other_files_are_refused_with_the_cause() {
             .expect(0, "");
     }
 }
+
+#[test]
+fn a_pipe_that_is_not_read_holds_up_no_sensor() {
+    let node = Node::with_cpu();
+    node.write(
+        "work.py",
+        "import hettime, time\nfor _ in range(2000):\n    with hettime.region('step'): pass\ntime.sleep(1.5)",
+    );
+    let _drawing = node.draw(80.0);
+    let run =
+        node.measure("--record >(until [ -s out.json ]; do sleep 0.1; done; cat >a.jsonl) python3 work.py");
+    assert!(sensor(&run, "cpu0")["problem"].is_null(), "{run}");
+}
+
+#[test]
+fn ignored_failures_are_counted_in_a_report_too() {
+    let node = Node::bare();
+    node.sh("hettime -i -r 2 --record a.jsonl -o /dev/null -c '[ ! -e ran ] && touch ran'; hettime --report a.jsonl").expect(0, "Counted all the same: 1 run");
+}

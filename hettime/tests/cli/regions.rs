@@ -134,3 +134,32 @@ fn the_examples_run() {
         json!(["compress"])
     );
 }
+
+#[test]
+fn a_decorated_coroutine_or_generator_is_measured_while_it_runs() {
+    let node = Node::bare();
+    node.write(
+        "work.py",
+        r#"
+import asyncio, hettime, time
+@hettime.region("waits")
+async def waits():
+    await asyncio.sleep(0.1)
+@hettime.region("")
+def yields():
+    yield time.sleep(0.1)
+asyncio.run(waits())
+list(yields())
+"#,
+    );
+    let regions = &node.measure("python3 work.py")["regions"];
+    assert_eq!(column(regions, "name"), json!(["waits", "unnamed"]));
+    assert!(number(&regions[0]["wall_s"]) >= 0.1 && number(&regions[1]["wall_s"]) >= 0.1);
+}
+
+#[test]
+fn the_command_can_mark_as_whatever_user_it_may_become() {
+    let become_other = "$([ $(id -u) = 0 ] && echo setpriv --reuid 65534 --regid 65534 --clear-groups)";
+    let run = Node::bare().measure(&format!("{become_other} sh -c 'echo begin a >>$HETTIME_MARKS'"));
+    assert_eq!(column(&run["regions"], "name"), json!(["a"]));
+}

@@ -86,3 +86,9 @@ fn energy_above_idle_stands_beside_the_total() {
     }
     assert_eq!(node.json("out.json")["idle"][0]["idle"], true);
 }
+
+#[test]
+fn a_run_that_was_paused_is_left_out() {
+    let pause_once = "[ -e ran ] || { touch ran; kill -STOP $PPID; sleep 0.2; kill -CONT $PPID; }";
+    Node::bare().sh(&format!("hettime -r 3 -c '{pause_once}'")).expect(0, "(2 runs)");
+}

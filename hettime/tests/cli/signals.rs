@@ -92,3 +92,13 @@ fn nothing_is_left_behind() {
         .chain(children.split_whitespace().map(|pid| format!("/proc/{pid}")));
     assert_eq!(left.map(|path| std::path::Path::new(&path).exists()).collect::<Vec<_>>(), [false; 4]);
 }
+
+#[test]
+fn limits_and_real_time_signals_are_passed_on_too() {
+    for name in ["XCPU", "RTMIN+2"] {
+        let line = format!(
+            "hettime bash -c 'trap \"exit 5\" {name}; kill -s {name} $PPID; for _ in $(seq 500); do sleep 0.02; done'"
+        );
+        Node::bare().sh(&line).expect(5, "exit status 5");
+    }
+}

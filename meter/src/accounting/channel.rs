@@ -5,6 +5,7 @@ use super::readings::{Reading, Readings, Value};
 use super::tally::{Gauges, Tally};
 use super::unwrap::{Count, Link};
 use super::windows::{Cut, Window, Windows};
+use crate::clock::Span;
 use crate::{Device, EnergyReading, Method, PowerReadings, StatusReading};
 use hetcore::units::{Joules, Seconds};
 use std::collections::VecDeque;
@@ -56,10 +57,10 @@ pub struct Channel {
     failures: VecDeque<f64>,
     fit: Option<Fit>,
     previous: Option<Reading>,
-    /// The time and total of the first count that the fit took, and of the latest.
-    counted: Option<[(f64, f64); 2]>,
-    /// The counter's mean power until it last moved.
-    moving_power: f64,
+    /// The time of the latest count that the fit took.
+    counted_at: Option<f64>,
+    /// The time in which anybody read the device. Nothing outside it is the run's.
+    pub watched: Span,
     /// The last count before the run and the first one after it.
     edge_counts: [Option<Count>; 2],
 }
@@ -82,8 +83,8 @@ impl Channel {
             failures: VecDeque::new(),
             fit: None,
             previous: None,
-            counted: None,
-            moving_power: 0.0,
+            counted_at: None,
+            watched: Span { from: f64::NEG_INFINITY, to: f64::INFINITY },
             edge_counts: [None; 2],
             device: device.clone(),
         }
@@ -97,7 +98,8 @@ impl Channel {
             return;
         };
         self.heard_at = Some(count.read.to);
-        if start.is_none_or(|start| count.read.to <= start) {
+        let stop = stop.or(Some(self.watched.to));
+        if start.is_none_or(|start| count.read.to <= start.max(self.watched.from)) {
             self.edge_counts[0] = Some(count);
         } else if stop.is_some_and(|stop| count.read.from >= stop)
             && self.edge_counts[1].is_none_or(|edge| edge.total == 0.0)
@@ -129,13 +131,15 @@ impl Channel {
         self.problem.get_or_insert_with(|| reason.to_owned());
     }
 
-    pub fn add_cut(&mut self, cut: Cut) {
+    pub fn add_cut(&mut self, mut cut: Cut) {
+        cut.time = cut.time.max(self.watched.from).min(self.watched.to);
         self.cuts.push_back((cut, ((cut.time - self.last_cut) / JUMP_SPACING_S).clamp(0.0, 1.0)));
         self.last_cut = cut.time;
     }
 
     /// Works through the readings up to `time`, before which no more cuts will come.
     pub fn settle(&mut self, time: f64) {
+        let time = time.min(self.watched.to);
         if !self.device.meters_energy() {
             self.pass_cuts(time, 0.0);
             return self.windows.release(false, |_| true);
@@ -154,6 +158,7 @@ impl Channel {
 
     /// Works through everything; the run's last cut is at `stop`.
     pub fn finish(&mut self, stop: f64) {
+        let stop = stop.min(self.watched.to);
         self.take_readings(f64::INFINITY);
         let unread = self.device.history().filter(|_| self.is_unfinished).unwrap_or_default().0;
         let silent = self.previous.is_none_or(|previous| stop - previous.time > self.patience + unread);
@@ -203,7 +208,7 @@ impl Channel {
         while self.failures.pop_front_if(|failure| *failure <= reading.time).is_some() {
             gap = true;
         }
-        let bridged = self.counted.is_some() && self.readings.counter_lives();
+        let bridged = self.counted_at.is_some() && self.readings.counter_lives();
         let mut stretch = Stretch { gap, unseen: gap && !bridged, ..Stretch::default() };
         match (reading.value, self.previous.map(|previous| previous.value)) {
             (Value::Power(watts), previous) => {
@@ -213,6 +218,7 @@ impl Channel {
             (Value::Count { .. }, Some(Value::Power(watts))) => stretch.power = watts,
             (Value::Count { total, link, .. }, Some(Value::Count { total: before, .. })) => {
                 stretch.power = (total - before) / length.max(1e-9);
+                stretch.doubt = reading.doubt / length.max(1e-9);
                 match link {
                     Link::Broken(reason) => {
                         (stretch.gap, stretch.unseen) = (true, true);
@@ -220,7 +226,6 @@ impl Channel {
                     }
                     Link::Stalled | Link::Resumed => {
                         (stretch.gap, stretch.stalled) = (true, link == Link::Stalled);
-                        stretch.doubt = self.moving_power.max(stretch.power);
                         self.problem.get_or_insert_with(|| "the counter stood still for a while".into());
                     }
                     _ => stretch.level = (length > 25.0 * reading.jitter).then_some(stretch.power),
@@ -237,7 +242,7 @@ impl Channel {
         let lesson = fit.take(reading, plan, &self.readings);
         let length = self.previous.map_or(0.0, |previous| reading.time - previous.time);
         let unexplained_power =
-            self.counted.map_or(0.0, |[_, last]| plan.unexplained / (reading.time - last.0).max(1e-3));
+            self.counted_at.map_or(0.0, |last| plan.unexplained / (reading.time - last).max(1e-3));
         let is_count = matches!(reading.value, Value::Count { .. });
         for held in self.windows.all() {
             fit.filter.teach(&mut held.share, &lesson);
@@ -260,12 +265,8 @@ impl Channel {
                 tally.doubt += unexplained.abs();
             }
         }
-        if let Value::Count { total, link, .. } = reading.value {
-            let first = self.counted.map_or((reading.time, total), |[first, _]| first);
-            self.counted = Some([first, (reading.time, total)]);
-            if link == Link::Grew {
-                self.moving_power = (total - first.1) / (reading.time - first.0).max(1e-3);
-            }
+        if is_count {
+            self.counted_at = Some(reading.time);
         }
         self.previous = Some(*reading);
     }

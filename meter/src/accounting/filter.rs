@@ -111,6 +111,8 @@ pub struct Filter {
     lag: f64,
     state: Vector,
     covariance: Matrix,
+    /// The variance per second of the energy that falls between a gauge's values.
+    pub unseen_noise: f64,
     /// The last motion: each is used several times, and the exponential is the dearest step.
     last_motion: (f64, f64),
 }
@@ -127,6 +129,7 @@ impl Filter {
             lag: lag.max(1e-6),
             state: [power, power, 0.0, 0.0, 0.0],
             covariance,
+            unseen_noise: 0.0,
             last_motion: (0.0, 0.0),
         }
     }
@@ -163,7 +166,8 @@ impl Filter {
                 *entry += wander * added;
             }
         }
-        self.covariance[ENERGY][ENERGY] += INTEGRATION_NOISE * self.state[LAGGED].powi(2) * motion.time;
+        self.covariance[ENERGY][ENERGY] +=
+            (INTEGRATION_NOISE * self.state[LAGGED].powi(2) + self.unseen_noise) * motion.time;
         self.covariance[PHASE][PHASE] += PHASE_NOISE * motion.time;
     }
 

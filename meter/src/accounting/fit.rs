@@ -13,6 +13,8 @@ const STEADY_WANDER: f64 = 0.06;
 const UNSTEADY: f64 = 4.0;
 /// The part of such unrest that is still expected one reading later.
 const CALMING: f64 = 0.5;
+/// Without a log, the unrest is a running mean, in which the latest reading has this weight.
+const UNREST_WEIGHT: f64 = 0.1;
 /// A counter this many standard deviations from the gauge disagrees with it.
 const DISAGREEMENT: f64 = 5.0;
 /// A steadily stepping counter sums samples of its own, so it places a change in power only to
@@ -38,6 +40,12 @@ pub struct Fit {
     rounding: f64,
     counter_period: f64,
     wander: f64,
+    /// The mean wander of the latest readings that no mark explains.
+    unrest: f64,
+    /// How many readings there have been since the last jump.
+    since_jump: u32,
+    /// The time that one value of a gauge without a log stands for.
+    gauge_window: Option<f64>,
     last_sample: f64,
     /// The greatest of the latest samples.
     recent_peak: f64,
@@ -51,11 +59,10 @@ pub struct Fit {
 impl Fit {
     pub fn new(device: &Device, time: f64, readings: &Readings) -> Self {
         // A value that is held until the next update trails the power as a lag does.
-        let held = device
-            .gauge
-            .filter(|gauge| gauge.history_s.is_none())
+        let plain_gauge = device.gauge.filter(|gauge| gauge.history_s.is_none());
+        let held = plain_gauge
+            .filter(|_| device.counter.is_none())
             .map_or(0.0, |gauge| gauge.update_period_s.0 / 2.0);
-        let held = if device.counter.is_some() { 0.0 } else { held };
         let power = readings.powers_until(f64::INFINITY).next().unwrap_or(readings.peak());
         Self {
             filter: Filter::new(
@@ -67,6 +74,9 @@ impl Fit {
             rounding: spread_of(device.response.resolution_w.0).powi(2),
             counter_period: device.counter.map_or(0.0, |counter| counter.update_period_s.0),
             wander: 0.0,
+            unrest: 0.0,
+            since_jump: 0,
+            gauge_window: plain_gauge.map(|gauge| gauge.update_period_s.0),
             last_sample: power,
             recent_peak: 0.0,
             placement: None,
@@ -127,6 +137,14 @@ impl Fit {
         self.filter.aim_at(reading.time);
         let steady = (STEADY_WANDER * self.filter.sensed_power().0).powi(2);
         self.wander = self.wander.max(steady);
+        let mut jumps = jumps.peekable();
+        self.since_jump = if jumps.peek().is_some() { 0 } else { self.since_jump.saturating_add(1) };
+        if let (Value::Power(watts), Some(window)) = (reading.value, self.gauge_window) {
+            // Values that scatter are a sample of a power that scatters between them too.
+            let elapsed = reading.time - self.filter.time;
+            self.filter.unseen_noise =
+                (watts - self.last_sample).powi(2) / 2.0 * (elapsed - window / 2.0).max(elapsed / 2.0);
+        }
         if let Value::Count { link, placement, .. } = reading.value {
             if placement.is_some() && placement != self.placement {
                 self.filter.forget_phase(self.phase_variance(reading));
@@ -146,9 +164,20 @@ impl Fit {
                 unexplained: if disagrees { forecast.surprise } else { 0.0 },
             };
         }
-        let needed = (squared / UNSTEADY.powi(2) - forecast.variance) / forecast.per_wander.max(1e-30);
         let most = 100.0 * self.blind_wander(reading.time, readings);
-        self.wander = (self.wander * CALMING).max(needed.min(most)).max(steady);
+        let needed = |deviations: f64| {
+            ((squared / deviations.powi(2) - forecast.variance) / forecast.per_wander.max(1e-30)).min(most)
+        };
+        self.wander = if self.logged_lag.is_some() {
+            (self.wander * CALMING).max(needed(UNSTEADY))
+        } else {
+            // Right after a jump, a reading tells the new power and nothing of its unrest.
+            if self.since_jump > 1 {
+                self.unrest += UNREST_WEIGHT * (needed(1.0).max(0.0) - self.unrest);
+            }
+            self.unrest.max(needed(2.0))
+        }
+        .max(steady);
         Plan { wander: self.wander, unexplained: 0.0 }
     }
 

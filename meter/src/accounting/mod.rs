@@ -11,6 +11,7 @@ mod tally;
 pub(crate) mod unwrap;
 mod windows;
 
+use crate::clock::Span;
 use crate::{
     DeviceReport, Energy, Event, Kind, Method, Region, RegionTotal, Regions, Run, Setup, Sharing, Stop,
     Unmarked, Usage,
@@ -68,6 +69,11 @@ impl Accountant {
     /// What is being measured.
     pub fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    /// Keeps a device to the part of a merged run in which some rank read it.
+    pub(crate) fn confine(&mut self, id: &str, watched: Span) {
+        self.with_channel(id, |channel, _| channel.watched = watched);
     }
 
     /// Takes the run's next event. Those of unknown devices, and another `Setup`, are passed over.

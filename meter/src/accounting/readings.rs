@@ -26,6 +26,8 @@ pub struct Reading {
     /// The standard deviation of `time`.
     pub jitter: f64,
     pub value: Value,
+    /// Energy before it that it puts in doubt.
+    pub doubt: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -101,7 +103,7 @@ impl Readings {
                     (0.0, spread_of(period))
                 };
                 let time = stamp.0 - age - self.device.response.delay_s.0;
-                self.powers.push_back(Reading { time, jitter, value: Value::Power(watts.0) });
+                self.powers.push_back(Reading { time, jitter, value: Value::Power(watts.0), doubt: 0.0 });
             }
         }
         all_possible
@@ -177,7 +179,7 @@ impl Readings {
             link => link,
         };
         let value = Value::Count { total: count.total, link, placement };
-        Reading { time: span.middle(), jitter: spread_of(span.length()), value }
+        Reading { time: span.middle(), jitter: spread_of(span.length()), value, doubt: count.doubt }
     }
 
     /// The earliest reading, if it is not after `limit`.

@@ -13,6 +13,9 @@ const CPU_TIME_GRAIN_S: f64 = 0.04;
 /// In a shorter run that grain hides a whole busy core.
 const SHORTEST_JUDGED_S: f64 = 0.1;
 
+/// With a longer time between two looks, the command may have used a card unseen.
+const LONGEST_LOOK_AWAY_S: f64 = 2.2;
+
 /// What a device's statuses showed of its users.
 #[derive(Debug, Clone, Default)]
 pub struct Users {
@@ -22,12 +25,16 @@ pub struct Users {
     others: BTreeSet<u32>,
     unknown: bool,
     busy: bool,
+    last_look: Option<f64>,
+    looked_away: bool,
     /// The first and the latest CPU time of the host, each with when it was read.
     cpu_time: Option<[(f64, f64); 2]>,
 }
 
 impl Users {
     pub fn add(&mut self, time: f64, status: &Status) {
+        self.looked_away |=
+            self.last_look.replace(time).is_some_and(|last| time - last > LONGEST_LOOK_AWAY_S);
         self.listed |= status.processes.is_some();
         self.busy |= status.utilisation.is_some_and(|utilisation| utilisation.0 > 0.0);
         for process in status.processes.iter().flatten() {
@@ -43,7 +50,11 @@ impl Users {
     }
 
     fn only_others(&self, scope: Scope) -> bool {
-        scope == Scope::ProcessTree && !self.others.is_empty() && self.ours.is_empty() && !self.unknown
+        scope == Scope::ProcessTree
+            && !self.others.is_empty()
+            && self.ours.is_empty()
+            && !self.unknown
+            && !self.looked_away
     }
 
     fn of_card(&self, setup: &Setup) -> Sharing {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 /// How many standard deviations of the fit the error bound spans.
 const COVERAGE: f64 = 2.0;
+/// How far the errors of one name's occurrences go the same way, as a correlation.
+const COMMON_ERROR: f64 = 0.02;
 /// The greatest part of a window that may go unseen and still be filled in, within the bound.
 const MOST_UNSEEN: f64 = 0.1;
 /// The time over which [`Response::settling`] plays out.
@@ -133,8 +135,8 @@ impl Tally {
         let edges = response.timing_error_s.0 * self.openings.sqrt() / length;
         let settling = response.settling.0 * self.unsettled / length;
         let relative = edges.powi(2) + settling.powi(2) + response.tolerance.0.powi(2);
-        let error =
-            (COVERAGE.powi(2) * self.variance.max(0.0) + relative * energy * energy).sqrt() + self.doubt;
+        let variance = self.variance.max(0.0) * (1.0 + COMMON_ERROR * (self.openings - 1.0).max(0.0));
+        let error = (COVERAGE.powi(2) * variance + relative * energy * energy).sqrt() + self.doubt;
         if (self.energy + error).is_finite() {
             Energy::new(Joules(energy), Joules(error))
         } else {

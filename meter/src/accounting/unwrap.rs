@@ -5,6 +5,11 @@ use crate::{Counter, Kind};
 
 /// The energy that a step may exceed the power ceiling by, since a counter can catch up at once.
 const LEEWAY_J: f64 = 2e3;
+/// A fall is a wrap only if that means no more than this power above the greatest so far, and this
+/// energy. Otherwise a reset near the top of the range would pass for one.
+const WRAP_LEEWAY: (f64, f64) = (400.0, 200.0);
+/// A step at this many times the greatest power so far is a leap, which a fall may yet take back.
+const LEAP: f64 = 4.0;
 /// The least time for which a counter must stand still to be taken as stalled.
 const SHORTEST_STALL_S: f64 = 0.5;
 
@@ -34,6 +39,8 @@ pub struct Count {
     /// The sum of all known steps so far.
     pub total: f64,
     pub link: Link,
+    /// Energy before this value that it puts in doubt.
+    pub doubt: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,6 +59,10 @@ pub struct Unwrapper {
     last_change: f64,
     stalled: bool,
     total: f64,
+    /// When the first value was read.
+    origin: f64,
+    /// The latest leap since the last break.
+    leap: f64,
     /// The greatest mean power between two values.
     pub peak: f64,
 }
@@ -67,6 +78,8 @@ impl Unwrapper {
             last_change: 0.0,
             stalled: false,
             total: 0.0,
+            origin: 0.0,
+            leap: 0.0,
             peak: 0.0,
         }
     }
@@ -80,7 +93,7 @@ impl Unwrapper {
         let raw = Raw { read, value };
         let mut counts = [None; 2];
         match self.last {
-            None => counts[0] = Some(self.restart(raw, Link::First)),
+            None => (self.origin, counts[0]) = (read.to, Some(self.restart(raw, Link::First))),
             // Of two ranks' reads at the same time, either may have the later value.
             Some(last) if read.from < last.read.to => {}
             Some(_) => {
@@ -108,6 +121,7 @@ impl Unwrapper {
             earliest: raw.read.from - self.counter.update_period_s.0,
             total: self.total,
             link,
+            doubt: std::mem::take(&mut self.leap),
         }
     }
 
@@ -117,6 +131,8 @@ impl Unwrapper {
         let update = self.counter.update_period_s.0;
         let elapsed = raw.read.to - last.read.from;
         let mut step = raw.value - last.value;
+        let unchanged = raw.read.to - self.last_change + update;
+        let mut most = self.ceiling * unchanged + LEEWAY_J;
         if let Some(wrap) = self.counter.wrap_j {
             if !(0.0..=wrap.0).contains(&raw.value) {
                 return None;
@@ -125,15 +141,24 @@ impl Unwrapper {
             if elapsed > 2.0 && elapsed * likely_most > wrap.0 {
                 return Some(self.restart(raw, Link::Broken("the counter may have wrapped unseen")));
             }
+            if step < 0.0 && self.peak > 0.0 {
+                most = most.min((2.0 * self.peak + WRAP_LEEWAY.0) * unchanged + WRAP_LEEWAY.1);
+            }
             step += if step < 0.0 { wrap.0 } else { 0.0 };
         }
-        let most = self.ceiling.max(20.0 * self.peak) * (raw.read.to - self.last_change + update) + LEEWAY_J;
         if !(0.0..=most).contains(&step) {
             return None;
         }
+        // A stall may hide a rise in power, so its doubt is somewhat above the power before it.
+        let hidden_power = 1.5 * self.total / (self.last_change - self.origin).max(1e-3);
+        let was_stalled = self.stalled;
         let mut earliest = raw.read.from - update;
         let link = if step > 0.0 {
-            self.peak = self.peak.max(step / (raw.read.to - self.last_change + update).max(1e-6));
+            let power = step / unchanged.max(1e-6);
+            if power > LEAP * self.peak && self.peak > 0.0 {
+                self.leap = step;
+            }
+            self.peak = self.peak.max(power);
             earliest = earliest.max(last.read.from);
             self.last_change = raw.read.to;
             if std::mem::take(&mut self.stalled) { Link::Resumed } else { Link::Grew }
@@ -142,8 +167,14 @@ impl Unwrapper {
             self.stalled = !self.counter.may_rest && still > SHORTEST_STALL_S.max(5.0 * update);
             if self.stalled { Link::Stalled } else { Link::Same }
         };
+        let doubt = match link {
+            Link::Stalled => hidden_power * if was_stalled { elapsed } else { unchanged },
+            // What it gains now may be this interval's, or the whole stall's.
+            Link::Resumed => step.max(hidden_power * elapsed),
+            _ => 0.0,
+        };
         self.total += step;
         self.last = Some(raw);
-        Some(Count { read: raw.read, earliest, total: self.total, link })
+        Some(Count { read: raw.read, earliest, total: self.total, link, doubt })
     }
 }

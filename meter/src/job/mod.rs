@@ -3,6 +3,7 @@
 //! Runs that overlap in time on one node form a group. The job's energy is the sum over its
 //! groups, so time in which no rank ran on a node is left out.
 
+mod completeness;
 mod overlap;
 mod replay;
 
@@ -34,6 +35,8 @@ pub struct Job {
     pub nodes: Vec<Node>,
     /// Each region name, over all nodes. Overlapping ranks' regions need their recordings.
     pub region_totals: Vec<JobRegion>,
+    /// What the total may lack or have too much of.
+    pub warnings: Vec<String>,
 }
 
 /// What a job cost on one node.
@@ -95,7 +98,11 @@ fn identity<'a>(id: &'a str, uuid: &'a Option<String>) -> &'a str {
 
 /// The indices of the runs in each group.
 pub fn groups(runs: &[&Run]) -> Vec<Vec<usize>> {
-    let boot = |index: usize| (&runs[index].machine.host, &runs[index].machine.boot_id);
+    // Each container has a host name of its own. Cloned virtual machines can share a boot id.
+    let boot = |index: usize| {
+        let machine = &runs[index].machine;
+        (&machine.boot_id, (!machine.contained || machine.boot_id.is_empty()).then_some(&machine.host))
+    };
     let mut order: Vec<usize> = (0..runs.len()).collect();
     order.sort_by(|&a, &b| {
         boot(a).cmp(&boot(b)).then(runs[a].start_monotonic_s.0.total_cmp(&runs[b].start_monotonic_s.0))
@@ -118,8 +125,10 @@ pub fn groups(runs: &[&Run]) -> Vec<Vec<usize>> {
 }
 
 impl Job {
-    /// Sums groups, each given as its one merged run and the number of runs in it.
-    pub fn of(groups: &[(&Run, usize)]) -> Self {
+    /// Sums groups, each given as its one merged run and the number of runs in it; `all` are
+    /// the runs before they were merged.
+    pub fn of(groups: &[(&Run, usize)], all: &[Run]) -> Self {
+        let warnings = completeness::warnings(all, groups.iter().map(|(run, _)| *run));
         let mut hosts: BTreeMap<&str, Vec<(&Run, usize)>> = BTreeMap::new();
         groups.iter().for_each(|group| hosts.entry(&group.0.machine.host).or_default().push(*group));
         let nodes: Vec<Node> = hosts.into_iter().map(|(host, groups)| Node::of(host, &groups)).collect();
@@ -150,6 +159,7 @@ impl Job {
             cut: runs().any(|run| run.cut),
             nodes,
             region_totals,
+            warnings,
         }
     }
 }

@@ -2,6 +2,7 @@
 //! readings together are simply one longer run's.
 
 use super::{end, identity};
+use crate::clock::Span;
 use crate::device::free_id;
 use crate::recording::{ReadError, Reader};
 use crate::{Accountant, Device, Event, Outcome, Run, Scope, Setup, Stop};
@@ -84,6 +85,15 @@ pub fn from_recordings<R: BufRead>(group: Vec<(&Run, Reader<R>)>) -> Result<Opti
     };
 
     let mut accountant = Accountant::new(setup, false);
+    let mut watched: HashMap<&str, Span> = HashMap::new();
+    for (stream, run) in streams.iter().zip(&runs) {
+        let own = Span { from: run.start_monotonic_s.0, to: end(run).0 };
+        for id in stream.ids.values() {
+            let span = watched.entry(id).or_insert(own);
+            *span = Span { from: span.from.min(own.from), to: span.to.max(own.to) };
+        }
+    }
+    watched.into_iter().for_each(|(id, span)| accountant.confine(id, span));
     let mut running = runs.len();
     while let Some((_, index)) = order.pop() {
         match streams[index].next.take() {

@@ -4,12 +4,15 @@ use super::{LONGEST_NAME, MARKS_VARIABLE, TIMED_MARKS_VARIABLE, shortened};
 use crate::{Edge, Event, Mark, clock};
 use hetcore::units::Seconds;
 use rustix::fs::{FallocateFlags, fallocate};
+use std::fs::Permissions;
 use std::io::{self, Read};
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// A longer line is not a mark.
 const LONGEST_LINE: usize = 64 * LONGEST_NAME;
+const MEMORY: &str = "/dev/shm";
 const CHUNK: u64 = 1 << 16;
 /// Lines that were read are cleared from the file in pieces of this size.
 const CLEARED_AT_ONCE: u64 = 1 << 18;
@@ -21,7 +24,7 @@ pub struct MarkFiles {
 }
 
 impl MarkFiles {
-    /// Creates them, in memory where the system allows, for the owner's use only.
+    /// Creates them, in memory where the system allows.
     pub fn create() -> io::Result<Self> {
         let timed = Inlet::create()?;
         timed.file.as_file().lock()?;
@@ -49,11 +52,26 @@ struct Inlet {
     cleared: u64,
 }
 
+/// Root's commands often go on as another user, who must be able to mark too. So root's files are
+/// open to all who know their names, in a folder that only root can list.
+fn root_folder() -> Option<PathBuf> {
+    let folder = rustix::process::geteuid().is_root().then(|| Path::new(MEMORY).join("hettime-root"))?;
+    if std::fs::create_dir(&folder).is_ok() {
+        std::fs::set_permissions(&folder, Permissions::from_mode(0o711)).ok()?;
+    }
+    let found = folder.symlink_metadata().ok()?;
+    (found.is_dir() && found.uid() == 0 && found.mode() & 0o777 == 0o711).then_some(folder)
+}
+
 impl Inlet {
     fn create() -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("hettime-marks-").rand_bytes(10);
-        let file = builder.tempfile_in("/dev/shm").or_else(|_| builder.tempfile())?;
+        let shared = root_folder().and_then(|folder| builder.tempfile_in(folder).ok());
+        if let Some(file) = &shared {
+            file.as_file().set_permissions(Permissions::from_mode(0o622))?;
+        }
+        let file = shared.map_or_else(|| builder.tempfile_in(MEMORY).or_else(|_| builder.tempfile()), Ok)?;
         Ok(Self { file, created: clock::now(), rest: Vec::new(), position: 0, cleared: 0 })
     }
 

@@ -30,6 +30,7 @@ static OUTLET: LazyLock<Option<Outlet>> = LazyLock::new(|| {
 /// Tells the `hettime` that runs this program of one edge of a region. Without one it does nothing.
 pub fn mark(edge: Edge, name: &str) {
     let Some(outlet) = OUTLET.as_ref().filter(|outlet| !outlet.abandoned.load(Relaxed)) else { return };
+    let name = if name.trim().is_empty() { "unnamed" } else { name };
     let (pid, tid) = process_and_thread();
     let mut line = Vec::with_capacity(name.len() + 64);
     line.extend_from_slice(if edge == Edge::Begin { b"begin " } else { b"end " });

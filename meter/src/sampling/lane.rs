@@ -70,7 +70,12 @@ impl Lane {
                 .is_some_and(|due| due <= now + if part == Part::Energy { 0.0 } else { early })
         };
         let parts: Vec<Part> = PARTS.into_iter().filter(|&part| is_due(part)).collect();
-        self.read(sensor, &parts, attentive)
+        let mut events = self.read(sensor, &parts, attentive);
+        if self.schedule.must_bridge() {
+            // It goes first, since accounting judges a hole in the log as soon as it sees it.
+            events.splice(..0, self.read(sensor, &[Part::Energy], attentive));
+        }
+        events
     }
 
     /// Reads what the end of a run needs.
@@ -89,9 +94,7 @@ impl Lane {
                 Part::Status => self.status(sensor),
             };
             let after = (self.clock)();
-            let value =
-                if let Ok(Event::Energy(reading)) = &event { Some(reading.counter_j.0) } else { None };
-            self.schedule.note(part, Span { from: before.0, to: after.0 }, value, attentive);
+            self.schedule.note(part, Span { from: before.0, to: after.0 }, event.as_ref().ok(), attentive);
             match event {
                 Ok(event) => events.push(event),
                 // A level without readings is simply absent, whereas energy has a gap.
@@ -145,7 +148,7 @@ impl Lane {
         if let Some(processes) = &mut status.processes {
             self.ownership.identify(processes, self.detail);
             self.seen_ours |= processes.iter().any(|process| process.owner != Owner::Other);
-            self.schedule.contested = !self.seen_ours && !processes.is_empty();
+            self.schedule.contested = !self.seen_ours && (self.schedule.contested || !processes.is_empty());
         }
         Ok(Event::Status(StatusReading { t_s, device: self.id.clone(), status: Box::new(status) }))
     }

@@ -2,8 +2,9 @@
 
 use crate::clock::Span;
 use crate::step_clock::StepClock;
-use crate::{Device, Kind};
+use crate::{Device, Event, Kind};
 use hetcore::units::Seconds;
+use std::f64::consts::GOLDEN_RATIO;
 
 /// The default times between reads in a quiet run. They start shorter and grow to these.
 const COUNTER_PERIOD_S: f64 = 1.0;
@@ -16,6 +17,7 @@ const LOGGED_COUNTER_PERIOD_S: f64 = 120.0;
 const FIRST_PERIOD_S: f64 = 0.2;
 /// The times between reads while marks are coming.
 const ATTENTIVE_PERIOD_S: f64 = 0.02;
+const ATTENTIVE_FINE_PERIOD_S: f64 = 0.01;
 const ATTENTIVE_STATUS_PERIOD_S: f64 = 0.25;
 /// The time between looks at a card that others hold, lest a short use of ours go unseen.
 const CONTESTED_PERIOD_S: f64 = 0.2;
@@ -62,7 +64,12 @@ pub struct Schedule {
     last_value: Option<f64>,
     steps: Option<StepClock>,
     search_began: f64,
-    /// Somebody else holds the device, and the measured program has not been seen on it.
+    /// The log has lost samples, and only the counter can tell their energy.
+    owes_count: bool,
+    log_failed: bool,
+    /// From 0 to 1, and another after each read of the gauge.
+    dither: f64,
+    /// Somebody else has held the device, and the measured program has not been seen on it.
     pub contested: bool,
 }
 
@@ -77,6 +84,9 @@ impl Schedule {
             last_value: None,
             steps: steady.map(|counter| StepClock::new(counter.update_period_s.0)),
             search_began: f64::NEG_INFINITY,
+            owes_count: false,
+            log_failed: false,
+            dither: 0.0,
             contested: false,
         }
     }
@@ -100,6 +110,8 @@ impl Schedule {
         let log = log.map(|log| if self.pace.followed { log.min(FOLLOWED_PERIOD_S) } else { log });
         let growing = |most: f64| (age / 2.0).clamp(FIRST_PERIOD_S.min(most), most);
         let period = match (part, log, self.pace.period) {
+            (Part::Energy, Some(log), _) if self.owes_count => log,
+            (Part::Power, Some(_), _) if self.log_failed => FIRST_PERIOD_S,
             (Part::Energy, Some(_), _) => LOGGED_COUNTER_PERIOD_S,
             (Part::Power, Some(log), period) => period.map_or(log, |period| period.0.min(log)),
             // Intel's GPU drivers extend a narrow register only when it is read.
@@ -130,6 +142,10 @@ impl Schedule {
         if part == Part::Status && self.contested {
             period = period.min(CONTESTED_PERIOD_S);
         }
+        // At a steady pace, a gauge's reads could keep step with a program that repeats itself.
+        if part == Part::Power && self.device.history().is_none() && self.pace.period.is_none() {
+            period += (self.dither - 0.5) * period.min(2.0 * (period - update));
+        }
         let quiet = last + period;
         if !attentive || self.device.hidden_by.is_some() || self.device.slow {
             return Some(quiet);
@@ -138,6 +154,9 @@ impl Schedule {
             (Part::Energy, Some(steps)) => self.next_steady_read(steps, last, update),
             (Part::Power, _) if self.device.history().is_some() => last + FOLLOWED_PERIOD_S / 2.0,
             (Part::Status, _) => last + ATTENTIVE_STATUS_PERIOD_S,
+            (Part::Energy, _) if self.device.kind.is_component() => {
+                last + update.max(ATTENTIVE_FINE_PERIOD_S)
+            }
             _ => last + update.max(ATTENTIVE_PERIOD_S),
         };
         Some(attentive.min(quiet))
@@ -157,17 +176,20 @@ impl Schedule {
         !(SEARCH_PERIODS * update..SEARCH_RETRY_S).contains(&(time - self.search_began))
     }
 
-    /// Notes a read of `part`, with the counter's value if it was one of that.
-    pub fn note(&mut self, part: Part, read: Span, value: Option<f64>, attentive: bool) {
+    /// Notes a read of `part`, and the event that it gave if it did not fail.
+    pub fn note(&mut self, part: Part, read: Span, event: Option<&Event>, attentive: bool) {
         let since = read.from - std::mem::replace(&mut self.last_read[part as usize], read.from);
-        // Only the counter can tell what the log has lost, as it does while the meter is stopped.
-        if part == Part::Power
-            && since.is_finite()
-            && self.device.history().is_some_and(|history| since > history.0)
-        {
-            self.last_read[Part::Energy as usize] = f64::NEG_INFINITY;
+        match (part, self.device.history()) {
+            (Part::Energy, _) => self.owes_count = event.is_none(),
+            (Part::Power, Some(history)) => {
+                self.log_failed = event.is_none();
+                self.owes_count |= self.log_failed || since.is_finite() && since > history.0;
+            }
+            (Part::Power, None) => self.dither = (self.dither + GOLDEN_RATIO).fract(),
+            (Part::Status, _) => {}
         }
-        let Some((steps, value)) = self.steps.as_mut().zip(value) else { return };
+        let (Some(steps), Some(Event::Energy(reading))) = (&mut self.steps, event) else { return };
+        let value = reading.counter_j.0;
         steps.observe(read, self.last_value.replace(value) != Some(value));
         if attentive
             && steps.first_step_after(read.to).is_none()
@@ -175,6 +197,16 @@ impl Schedule {
         {
             self.search_began = read.from;
         }
+    }
+
+    /// Whether the log works again after a hole, and the counter has not been read since.
+    pub fn must_bridge(&self) -> bool {
+        let [energy, power, _] = self.last_read;
+        self.owes_count
+            && !self.log_failed
+            && energy < power
+            && self.has(Part::Energy)
+            && self.device.history().is_some()
     }
 
     /// How long after the end of a run the sensor has shown all of it, if that is worth waiting for.
@@ -195,6 +227,26 @@ impl Schedule {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_gauge_is_not_read_in_step_with_any_rhythm() {
+        let gauge = Some(crate::Gauge { update_period_s: Seconds(0.1), history_s: None });
+        let mut schedule = Schedule::new(
+            &Device { gauge, ..Device::new("gpu0", "", Kind::Gpu, "hwmon") },
+            Pace::default(),
+            0.0,
+        );
+        let (mut time, mut in_first_half) = (0.0, 0);
+        for _ in 0..200 {
+            schedule.note(Part::Power, Span { from: time, to: time }, None, false);
+            time = schedule.due(Part::Power, false).unwrap();
+            in_first_half += i32::from((time + 0.01) % 0.2 < 0.1);
+        }
+        assert!(
+            (70..130).contains(&in_first_half) && (38.0..42.0).contains(&time),
+            "{in_first_half} in {time} s"
+        );
+    }
 
     #[test]
     fn a_counter_is_read_every_few_minutes_whatever_period_was_chosen() {

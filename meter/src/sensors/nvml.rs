@@ -15,12 +15,13 @@ use nvml_wrapper::sys_exports::field_id::NVML_FI_DEV_POWER_INSTANT;
 use nvml_wrapper::{Device as Handle, Nvml};
 use std::path::Path;
 use std::sync::{OnceLock, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Containers get only this name, and not `libnvidia-ml.so`.
 const LIBRARY: &str = "libnvidia-ml.so.1";
 /// Without persistence mode the driver takes seconds to wake each card. Past this it hangs.
 const START_PATIENCE: Duration = Duration::from_secs(30);
+const CARD_PATIENCE: Duration = Duration::from_secs(3);
 const VISIBLE_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 
 pub(crate) const COUNTER: Counter = Counter {
@@ -226,22 +227,48 @@ fn absent(what: impl Into<String>, reason: impl Into<String>, cure: Option<&str>
     Absent { what: what.into(), reason: reason.into(), cure: cure.map(Into::into), present }
 }
 
-/// Each card, or why it cannot be opened.
-fn open_cards() -> Result<Vec<Result<Card, Absent>>, String> {
+/// Does `work` on a thread of its own, and gives the means to wait for it until a deadline. A card
+/// that has fallen off its bus can hang the driver, and must not hang the command.
+fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl FnOnce(Instant) -> Option<T> {
+    let (sender, receiver) = mpsc::channel();
+    let thread = std::thread::Builder::new().spawn(move || sender.send(work()).is_ok());
+    move |deadline| {
+        let result = receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()?;
+        thread.ok()?.join().ok().map(|_| result)
+    }
+}
+
+fn start_driver() -> Result<(&'static Nvml, u32), String> {
     let nvml = NVML
         .get_or_init(|| Nvml::builder().lib_path(LIBRARY.as_ref()).init().map_err(|error| error.to_string()));
     let nvml = nvml.as_ref().map_err(String::clone)?;
-    let count = nvml.device_count().map_err(|error| error.to_string())?;
-    let open = |index| match nvml.device_by_index(index) {
-        Ok(handle) => Ok(Card::open(index as usize, handle)),
-        Err(error) => Err(absent(
-            format!("gpu{index}"),
-            failed(error).0,
-            Some("see what `nvidia-smi` says of it"),
-            true,
-        )),
+    Ok((nvml, nvml.device_count().map_err(|error| error.to_string())?))
+}
+
+/// Each card, or why it cannot be opened.
+fn open_cards() -> Result<Vec<Result<Card, Absent>>, String> {
+    let began = Instant::now();
+    let (nvml, count) = aside(start_driver)(began + START_PATIENCE).ok_or("the driver does not answer")??;
+    let open =
+        |index| aside(move || nvml.device_by_index(index).map(|handle| Card::open(index as usize, handle)));
+    let opening: Vec<_> = (0..count).map(open).collect();
+    // A driver that was slow to start is slow with each card too.
+    let deadline = Instant::now() + began.elapsed() + CARD_PATIENCE;
+    let opened: Vec<_> = opening.into_iter().map(|wait| wait(deadline)).collect();
+    // Without one card's place, the indices of the others are not known either.
+    let all_answered = opened.iter().all(Option::is_some);
+    let explain = |(index, card): (usize, Option<Result<Card, NvmlError>>)| {
+        let card =
+            card.map_or(Err("the card does not answer".into()), |card| card.map_err(|error| failed(error).0));
+        card.map_err(|reason| {
+            absent(format!("gpu{index}"), reason, Some("see what `nvidia-smi` says of it"), true)
+        })
     };
-    Ok((0..count).map(open).collect())
+    let mut cards: Vec<_> = opened.into_iter().enumerate().map(explain).collect();
+    if all_answered {
+        hide_unselected(&mut cards);
+    }
+    Ok(cards)
 }
 
 fn hide_unselected(cards: &mut [Result<Card, Absent>]) {
@@ -274,13 +301,8 @@ pub fn discover(found: &mut Sensors) {
         };
         return found.absent.push(absent(what, reason, has_driver.then_some(cure), has_driver));
     };
-    // A card that has fallen off its bus can hang the driver, and must not hang the command.
-    let (sender, receiver) = mpsc::channel();
-    let opening = std::thread::Builder::new().spawn(move || sender.send(open_cards()).is_ok());
-    let cards = opening.ok().and_then(|_| receiver.recv_timeout(START_PATIENCE).ok());
-    match cards.unwrap_or_else(|| Err("the driver does not answer".into())) {
-        Ok(mut cards) => {
-            hide_unselected(&mut cards);
+    match open_cards() {
+        Ok(cards) => {
             for card in cards {
                 match card {
                     Ok(card) => {
