@@ -28,6 +28,11 @@ pub struct Operations {
 }
 
 impl Operations {
+    /// Whether a compiler is likely to vectorise code with these counts.
+    pub fn are_regular(&self) -> bool {
+        self.branches + self.math + self.divisions + self.atomics + self.strided <= 0.001 * self.accesses
+    }
+
     /// Adds `times` the other counts.
     pub fn add(&mut self, other: &Self, times: f64) {
         self.integer += other.integer * times;

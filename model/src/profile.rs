@@ -17,6 +17,8 @@ pub struct Profile {
     pub lanes: f64,
     /// The cost of operations.
     pub costs: Costs,
+    /// How much faster [regular](Operations::are_regular) code runs, through vector instructions.
+    pub vector_gain: f64,
     /// Bytes per second from its main memory.
     pub memory_bandwidth: f64,
     /// Bytes per second to and from the program's memory; `None` if it works there directly.
@@ -32,16 +34,16 @@ pub struct Profile {
 }
 
 const CORE: Costs = Costs {
-    integer: 0.1,
-    single: 0.15,
-    double: 0.2,
-    divisions: 1.5,
+    integer: 0.04,
+    single: 0.1,
+    double: 0.12,
+    divisions: 1.0,
     math: 8.0,
-    branches: 0.2,
+    branches: 0.15,
     atomics: 0.3,
-    accesses: 0.1,
+    accesses: 0.06,
     uncoalesced: 0.0,
-    strided: 1.0,
+    strided: 0.6,
 };
 
 impl Profile {
@@ -51,6 +53,7 @@ impl Profile {
         Self {
             lanes,
             costs: CORE,
+            vector_gain: 1.0,
             memory_bandwidth: 12e9 * lanes.sqrt(),
             transfer_bandwidth: None,
             launch: Seconds(0.0),
@@ -62,9 +65,9 @@ impl Profile {
 
     /// An OpenCL device on so many of the host's cores.
     pub fn cpu(cores: u32) -> Self {
-        // Kernels are vectorised less often than the original loops.
-        let mut costs = Costs { atomics: 10.0 * f64::from(cores), ..Costs::default() };
-        costs.add(&CORE, 1.4);
+        // Kernels run slower than the original loops, and their libm much slower.
+        let mut costs = Costs { atomics: 10.0 * f64::from(cores), math: 24.0, ..Costs::default() };
+        costs.add(&CORE, 1.7);
         Self {
             costs,
             // Results are backed up before they are overwritten in place.
@@ -95,6 +98,7 @@ impl Profile {
         Self {
             lanes: 256.0 * units,
             costs,
+            vector_gain: 1.0,
             memory_bandwidth: 12e9 * units,
             transfer_bandwidth: Some(10e9),
             launch: Seconds(6e-6),

@@ -47,7 +47,9 @@ impl Profile {
     }
 
     fn kernel_time(&self, kernel: &KernelFeatures) -> f64 {
-        let arithmetic = self.lane_time(&kernel.operations).0 / kernel.work_items.min(self.lanes).max(1.0);
+        let gain = if kernel.operations.are_regular() { self.vector_gain } else { 1.0 };
+        let arithmetic =
+            self.lane_time(&kernel.operations).0 / gain / kernel.work_items.min(self.lanes).max(1.0);
         let memory = kernel.launches * kernel.footprint_bytes / self.memory_bandwidth;
         kernel.launches * self.launch.0 + arithmetic.max(memory)
     }

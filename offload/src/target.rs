@@ -17,6 +17,8 @@ pub struct Target {
     pub may_contract: bool,
     /// Whether floating-point sums may be taken in another order.
     pub may_reassociate: bool,
+    /// What regular loops gain from vector instructions.
+    pub vector_gain: f64,
     /// Whether loops that call `exp`, `sin` and the like stay on the host.
     pub needs_exact_math: bool,
     /// Whether each region also gets a host version, so that its calls can be written out as workloads.
@@ -36,20 +38,24 @@ impl Target {
         if let Some(flag) = flags.iter().find(is_foreign) {
             return Err(format!("kernels cannot honour {flag}"));
         }
-        let usual = [
-            ("__LP64__", "1"),
-            ("__FLT_EVAL_METHOD__", "0"),
-            ("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__"),
-            ("__linux__", "1"),
-        ];
-        if usual.iter().any(|(name, value)| macros.get(name) != Some(value)) {
+        let usual = [("__LP64__", "1"), ("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__"), ("__linux__", "1")];
+        // 16 differs from 0 only for `_Float16`.
+        let rounds_each_step = matches!(macros.get("__FLT_EVAL_METHOD__"), Some(&"0" | &"16"));
+        if !rounds_each_step || usual.iter().any(|(name, value)| macros.get(name) != Some(value)) {
             return Err("the target is not 64-bit little-endian Linux with IEEE arithmetic".into());
         }
         let contraction = flags.iter().rev().find_map(|flag| flag.strip_prefix("-ffp-contract="));
         // GCC fuses by default when it optimises a GNU dialect. Clang always does.
         let by_default = has("__clang__") || !has("__STRICT_ANSI__") && has("__OPTIMIZE__");
         let has_fma = has("__FP_FAST_FMA") || has("__FMA__");
+        let level = flags.iter().rev().find_map(|flag| flag.strip_prefix("-O"));
+        let vectorises = matches!(level, Some("3" | "fast")) || has("__clang__") && level == Some("2");
         Ok(Self {
+            vector_gain: match (vectorises, has("__AVX2__")) {
+                (false, _) => 1.0,
+                (true, false) => 3.0,
+                (true, true) => 8.0,
+            },
             has_signed_char: !has("__CHAR_UNSIGNED__"),
             has_openmp: has("_OPENMP"),
             may_contract: has_fma && contraction.map_or(by_default, |mode| mode == "fast"),

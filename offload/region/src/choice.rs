@@ -110,10 +110,10 @@ impl Chooser {
         Ok(())
     }
 
-    pub fn host_time(&self, features: &Features, is_threaded: bool) -> f64 {
+    pub fn host_time(&self, features: &Features, is_threaded: bool, vector_gain: f64) -> f64 {
         let asked = || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
         let threads = if is_threaded { asked().unwrap_or(self.cores).min(self.cores) } else { 1 };
-        Profile::host(threads).predict(features).total().0
+        Profile { vector_gain, ..Profile::host(threads) }.predict(features).total().0
     }
 
     /// The usable candidates, each with what it saves on this call once it is started.
@@ -168,7 +168,7 @@ mod tests {
         let features = Features { kernels, ..Features::default() };
         let candidates = vec![Candidate::new(None, Profile::gpu(100))];
         let mut chooser = Chooser { candidates, ..Chooser::new(Wish::Auto) };
-        let host = chooser.host_time(&features, false);
+        let host = chooser.host_time(&features, false, 1.0);
         (0..1000).position(|_| {
             let chosen = chooser.best(0, &features, host);
             chooser.note(0, &features, host, chosen);
@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn start_up_is_paid_only_once_it_would_have_been_earned() {
         assert_eq!(calls_on_host(1e11), Some(0));
-        assert_eq!(calls_on_host(1e9), Some(4));
+        assert_eq!(calls_on_host(1e9), Some(6));
         assert_eq!(calls_on_host(1e6), None);
     }
 }

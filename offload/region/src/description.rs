@@ -37,6 +37,10 @@ pub struct Description {
     pub kernels: Vec<KernelWork>,
     /// Whether the original loops run on all cores.
     pub is_threaded: bool,
+    /// What they gain from vector instructions where they are regular.
+    pub vector_gain: f64,
+    /// Whether its parts are offered again, as regions of their own, if it stays on the host.
+    pub has_parts: bool,
 }
 
 /// A variable of the program that holds a number.

@@ -10,7 +10,9 @@ use crate::layout::Area;
 use crate::process::{self, Preserved, Threads};
 use hetcore::text::printable;
 use hetcore::units::{Bytes, Seconds};
+use hetmodel::Features;
 use hetruntime::{DeviceKind, Error, Program, Value};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
@@ -83,12 +85,34 @@ impl Session {
             .map(|folder| (folder.into(), 0.0));
         Self {
             regions: Vec::new(),
-            devices: Devices { chooser, capture, threads: Threads::default(), is_traced, has_warned: false },
+            devices: Devices {
+                looks: BTreeMap::new(),
+                chooser,
+                capture,
+                threads: Threads::default(),
+                is_traced,
+                has_warned: false,
+            },
         }
     }
 }
 
+/// What the last look at a region's memory found.
+struct Look {
+    /// The features of that call, without its transfers.
+    work: Features,
+    /// The same with them, or the guard that failed.
+    found: Result<Features, String>,
+    /// How many such calls in a row have stayed on the host because of that guard.
+    repeats: u64,
+}
+
+fn say(message: &str) {
+    let _ = writeln!(std::io::stderr(), "hetcc: {message}");
+}
+
 struct Devices {
+    looks: BTreeMap<usize, Look>,
     chooser: Chooser,
     /// The folder that takes the heaviest call, and the time of the one that it holds.
     capture: Option<(PathBuf, f64)>,
@@ -100,14 +124,14 @@ struct Devices {
 impl Devices {
     fn trace(&self, place: &str, message: impl FnOnce() -> String) {
         if self.is_traced {
-            let _ = writeln!(std::io::stderr(), "hetcc: {}: {}", printable(place), message());
+            say(&format!("{}: {}", printable(place), message()));
         }
     }
 
     /// Tells a user who named a device, once, that it is not being used.
     fn warn(&mut self, message: &str) {
         if matches!(self.chooser.wish, Wish::Device(_)) && !std::mem::replace(&mut self.has_warned, true) {
-            let _ = writeln!(std::io::stderr(), "hetcc: running on the host: {message}");
+            say(&format!("running on the host: {message}"));
         }
     }
 
@@ -126,41 +150,12 @@ impl Devices {
             return Err("the program has changed the rounding mode".into());
         }
         let call = Call::new(region, words);
-        let features = call.features(&[]);
-        let host = self.chooser.host_time(&features, region.is_threaded);
-        if let Some((folder, heaviest)) = &mut self.capture {
-            if host > *heaviest * CAPTURE_GROWTH {
-                // SAFETY: the areas are this call's, and `bound` ends with it.
-                let bound = unsafe { Bound::new(&call, &call.layout()?, program, true) }
-                    .map_err(|error| error.to_string())?;
-                match capture::write(folder, program, &bound.bindings) {
-                    Ok(()) => *heaviest = host,
-                    Err(error) => {
-                        _ = writeln!(
-                            std::io::stderr(),
-                            "hetcc: {}: cannot capture it in {}: {error}",
-                            printable(&program.name),
-                            folder.display()
-                        )
-                    }
-                }
-            }
+        if self.capture.is_some() {
+            // SAFETY: the caller vouches for the call.
+            unsafe { self.capture(&call, program) }?;
             return Err("HET_CAPTURE is set".into());
         }
-        if !self.chooser.could_gain(key, &features, host) {
-            return Err(self.no_gain(host));
-        }
-        let areas = call.layout()?;
-        let features = call.features(&areas);
-        let host = self.chooser.host_time(&features, region.is_threaded);
-        let mut chosen = self.chooser.best(key, &features, host);
-        if chosen.is_some() && !self.chooser.is_listed {
-            let listed = self.with_driver(true, Chooser::list);
-            listed.inspect_err(|error| self.warn(&error.to_string())).map_err(|error| error.to_string())?;
-            chosen = self.chooser.best(key, &features, host);
-        }
-        self.chooser.note(key, &features, host, chosen);
-        let chosen = chosen.ok_or_else(|| self.no_gain(host))?;
+        let (chosen, areas) = self.choose(key, &call)?;
         // SAFETY: the areas are this call's, and the caller vouches for the rest.
         unsafe { self.run_on(chosen, key, program, &call, &areas) }.map_err(|error| {
             let candidate = &mut self.chooser.candidates[chosen];
@@ -172,6 +167,72 @@ impl Devices {
             self.warn(&error.to_string());
             error.to_string()
         })
+    }
+
+    fn host_time(&self, region: &Description, features: &Features) -> f64 {
+        self.chooser.host_time(features, region.is_threaded, region.vector_gain)
+    }
+
+    /// The candidate that is to run a call, and the call's layout.
+    fn choose(&mut self, key: usize, call: &Call) -> Result<(usize, Vec<Area>), String> {
+        let work = call.features(&[]);
+        let host = self.host_time(call.region, &work);
+        if !self.chooser.could_gain(key, &work, host) {
+            return Err(self.no_gain(host));
+        }
+        // Finding a layout can take as long as the loops, so it is not done again only to say no again.
+        let earlier =
+            self.looks.remove(&key).filter(|look| look.work == work && self.chooser.wish == Wish::Auto);
+        let repeats = earlier.as_ref().map_or(0, |look| look.repeats) + 1;
+        let is_hopeless = |look: &Look| match &look.found {
+            Ok(features) => self.chooser.best(key, features, self.host_time(call.region, features)).is_none(),
+            Err(_) => !repeats.is_power_of_two(),
+        };
+        let mut areas = Vec::new();
+        let found = match earlier.filter(is_hopeless) {
+            Some(look) => look.found,
+            None => call.layout().map(|layout| {
+                areas = layout;
+                call.features(&areas)
+            }),
+        };
+        self.looks.insert(
+            key,
+            Look { work, repeats: if found.is_ok() { 0 } else { repeats }, found: found.clone() },
+        );
+        let features = found?;
+        let host = self.host_time(call.region, &features);
+        let mut chosen = self.chooser.best(key, &features, host);
+        if chosen.is_some() && !self.chooser.is_listed {
+            let listed = self.with_driver(true, Chooser::list);
+            listed.inspect_err(|error| self.warn(&error.to_string())).map_err(|error| error.to_string())?;
+            chosen = self.chooser.best(key, &features, host);
+        }
+        // The parts will note what they forgo themselves.
+        if chosen.is_some() || !call.region.has_parts {
+            self.chooser.note(key, &features, host, chosen);
+        }
+        chosen.map(|chosen| (chosen, areas)).ok_or_else(|| self.no_gain(host))
+    }
+
+    /// Writes the call as a workload if it is the heaviest so far.
+    unsafe fn capture(&mut self, call: &Call, program: &mut Program) -> Result<(), String> {
+        let time = self.host_time(call.region, &call.features(&[]));
+        let Some((folder, heaviest)) =
+            self.capture.as_mut().filter(|capture| time > capture.1 * CAPTURE_GROWTH)
+        else {
+            return Ok(());
+        };
+        // SAFETY: the areas are this call's, and `bound` ends with it.
+        let bound =
+            unsafe { Bound::new(call, &call.layout()?, program, true) }.map_err(|error| error.to_string())?;
+        match capture::write(folder, program, &bound.bindings) {
+            Ok(()) => *heaviest = time,
+            Err(error) => {
+                say(&format!("{}: cannot capture it in {}: {error}", program.name, folder.display()))
+            }
+        }
+        Ok(())
     }
 
     fn no_gain(&self, host: f64) -> String {

@@ -80,6 +80,9 @@ pub fn describe(
         accesses: trace.touches.iter().map(|touch| touch.access.clone()).collect(),
         guards,
         kernels: kernels(&plan.pieces).into_iter().map(|kernel| work(kernel, trace)).collect(),
+        vector_gain: target.vector_gain,
+        has_parts: instance.body.list().len() > 1
+            || instance.body.loops().any(|inner| !instance.body.span.contains(&inner.at)),
         is_threaded: instance.body.loops().any(|inner| inner.directive.is_some()),
     };
     let steps = serde_json::to_string(&description.program.steps).map_err(|error| error.to_string())?;

@@ -74,6 +74,8 @@ fn flags_decide_what_kernels_may_do() {
     assert!(explain("--exact-math").contains("a device rounds `exp` differently"));
     assert!(explain("-fwrapv").contains("kernels cannot honour -fwrapv"));
     if cfg!(target_arch = "x86_64") {
+        assert!(explain("-march=sapphirerapids").contains("offloaded"));
+        assert!(explain("-mfpmath=387").contains("IEEE arithmetic"));
         explain("-O2 -mfma");
         assert!(kernels().contains("FP_CONTRACT ON"));
         explain("-O2 -mfma -ffp-contract=off");
