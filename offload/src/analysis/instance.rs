@@ -1,5 +1,6 @@
 //! A region's code, with a copy of its own of each function that it calls.
 
+use super::flow::{Flow, Later, Use};
 use crate::front::is_inexact;
 use crate::ir::{Expr, Function, Kind, Op, Stmt, Type, VarId, Variable, Why};
 use crate::target::Target;
@@ -74,6 +75,14 @@ impl Instance {
     /// Whether a variable is a value that only its name reaches, rather than memory.
     pub fn is_register(&self, variable: VarId, ty: &Type) -> bool {
         ty.is_scalar() && !self.addressed.contains(&variable)
+    }
+
+    pub fn first_use<'s>(&self, statements: impl IntoIterator<Item = &'s Stmt>, variable: VarId) -> Use {
+        Flow { variable, mentions: &|expr, variable| self.mentions(expr, variable) }.statements(statements)
+    }
+
+    pub fn is_live(&self, variable: VarId, later: &[Later]) -> bool {
+        Flow { variable, mentions: &|expr, variable| self.mentions(expr, variable) }.is_live(later)
     }
 
     /// Whether an expression, or a function that it calls, mentions a variable.

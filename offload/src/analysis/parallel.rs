@@ -29,19 +29,18 @@ impl<'r> Planner<'r> {
         }
         let facts = self.trace.facts(inner);
         let (Some(counter), Some(count)) = (facts.counter, &self.trace.loops[facts.index].count) else {
-            return Err(
-                "it is not a `for` loop that steps an integer towards a bound which it leaves alone".into()
-            );
+            return Err("it does not step an integer towards a bound that it leaves alone".into());
         };
         let starts_counter = |stmt: &Stmt| match &stmt.kind {
             Kind::Declare(variable, Some(value)) => *variable == counter && value.is_pure(),
             Kind::Expr(expr) => expr.assigned() == Some(counter) && expr.args[1].is_pure(),
             _ => false,
         };
-        if !matches!(&inner.init[..], [only] if starts_counter(only))
+        if inner.init.len() > 1
+            || !inner.init.iter().all(starts_counter)
             || inner.step.as_ref().is_none_or(|step| step.assigned() != Some(counter))
         {
-            return Err("its header does more or less than start and step one counter".into());
+            return Err("its header does more than start and step one counter".into());
         }
         if [&count.first, &count.step, &count.trips].iter().any(|value| self.formula(value).is_none()) {
             return Err("its bounds are not known before it starts".into());
@@ -60,11 +59,13 @@ impl<'r> Planner<'r> {
         kernel.dimensions.push((outer, self.counted(outer)?.0));
         kernel.body = vec![&outer.body];
         let needs_runs = |planner: &Self, body: &Stmt, dimensions: &[(&Loop, VarId)]| {
-            let mut live =
-                planner.outer_assigned(body).into_iter().filter(|&variable| planner.is_live(variable, later));
+            let mut live = planner
+                .outer_assigned(body)
+                .into_iter()
+                .filter(|&variable| planner.instance.is_live(variable, later));
             live.any(|variable| {
                 dimensions.iter().all(|dimension| dimension.1 != variable)
-                    && planner.first_use([body], variable) != Use::Kills
+                    && planner.instance.first_use([body], variable) != Use::Kills
             })
         };
         while kernel.dimensions.len() < MOST_DIMENSIONS
@@ -91,7 +92,7 @@ impl<'r> Planner<'r> {
             return Err("it has too few iterations".into());
         }
         for variable in
-            self.outer_assigned(stmt).into_iter().filter(|&variable| self.is_live(variable, later))
+            self.outer_assigned(stmt).into_iter().filter(|&variable| self.instance.is_live(variable, later))
         {
             if kernel.dimensions.iter().any(|dimension| dimension.1 == variable) {
                 // Only a work item can store the counter's last value.
@@ -105,7 +106,7 @@ impl<'r> Planner<'r> {
                 proof.guards.extend(kernel.dimensions.iter().map(has_items));
             } else if proof.reductions.iter().any(|reduction| reduction.variable == variable) {
                 continue;
-            } else if self.first_use(kernel.body.iter().copied(), variable) != Use::Kills {
+            } else if self.instance.first_use(kernel.body.iter().copied(), variable) != Use::Kills {
                 proof.reductions.push(Reduction { variable, fold: Fold::Last });
                 continue;
             }
@@ -151,7 +152,7 @@ impl<'r> Planner<'r> {
         self.counted(inner)?;
         let (facts, mut proof) = (self.trace.facts(inner), Proof::default());
         for variable in self.outer_assigned(&inner.body) {
-            if self.first_use([&inner.body], variable) != Use::Reads {
+            if self.instance.first_use([&inner.body], variable) != Use::Reads {
                 continue;
             }
             let is_declared =

@@ -1,6 +1,6 @@
 //! Divides a region into kernels and the loops that launch them.
 
-use super::flow::{Flow, Later, Use};
+use super::flow::Later;
 use super::instance::Instance;
 use super::reduction::Reduction;
 use super::trace::{Root, Trace};
@@ -186,7 +186,7 @@ impl<'r> Planner<'r> {
             Err(why) => self.refusals.insert(inner.at, why),
         };
         let (counter, _) = self.counted(inner).ok()?;
-        if inner.body.continues() || self.is_live(counter, later) {
+        if inner.body.continues() || self.instance.is_live(counter, later) {
             return None;
         }
         self.launching.push((inner, counter));
@@ -212,7 +212,8 @@ impl<'r> Planner<'r> {
             _ => self.outer_assigned(stmt),
         });
         let is_result = |&variable: &VarId| {
-            self.instance.is_register(variable, &self.variables[variable].ty) && self.is_live(variable, later)
+            self.instance.is_register(variable, &self.variables[variable].ty)
+                && self.instance.is_live(variable, later)
         };
         let results = changed.filter(is_result).collect::<BTreeSet<_>>().into_iter().collect();
         statements.first()?;
@@ -261,19 +262,6 @@ impl<'r> Planner<'r> {
                     && self.instance.is_register(variable, &self.variables[variable].ty)
             })
             .collect()
-    }
-
-    pub(super) fn first_use<'s>(
-        &self,
-        statements: impl IntoIterator<Item = &'s Stmt>,
-        variable: VarId,
-    ) -> Use {
-        Flow { variable, mentions: &|expr, variable| self.instance.mentions(expr, variable) }
-            .statements(statements)
-    }
-
-    pub(super) fn is_live(&self, variable: VarId, later: &[Later]) -> bool {
-        Flow { variable, mentions: &|expr, variable| self.instance.mentions(expr, variable) }.is_live(later)
     }
 
     pub(super) fn formula(&self, value: &Poly) -> Option<String> {

@@ -5,7 +5,7 @@ use super::folding::{self, RUNS};
 use super::names::int_name;
 use super::program::{Builder, Cell};
 use super::writer::Writer;
-use crate::analysis::{Flow, Kernel, Use, atom_name, formula, intern};
+use crate::analysis::{Kernel, Use, atom_name, formula, intern};
 use crate::ir::{Kind, Stmt, VarId, Why};
 use hetregion::{Int, ON_CPU, Poly, start_name};
 use std::collections::BTreeSet;
@@ -153,8 +153,7 @@ impl<'r> Builder<'r> {
         parts: &mut Parts,
     ) -> Result<(), Why> {
         let (instance, described) = (self.module.instance, &self.module.variables[variable]);
-        let first_use = Flow { variable, mentions: &|expr, variable| instance.mentions(expr, variable) }
-            .statements(kernel.body.iter().copied());
+        let first_use = instance.first_use(kernel.body.iter().copied(), variable);
         if let Some((inner, _)) = kernel.launched_in.iter().find(|launching| launching.1 == variable) {
             parts.parameter(declaration, atom_name(self.module.trace.count(inner).counter));
         } else if !instance.is_register(variable, &described.ty) {

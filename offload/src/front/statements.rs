@@ -13,6 +13,16 @@ pub(super) fn spoiled(why: Why, mut body: Vec<Stmt>, span: &Range<usize>) -> Kin
     Kind::Block(body)
 }
 
+/// Takes `i++` off the end of the body of `while (i < n)`, which makes it a `for` loop.
+fn take_step(test: &Expr, body: &mut Stmt) -> Option<Expr> {
+    let Kind::Expr(step) = body.list().last()?.kind.clone() else { return None };
+    let is_step = test.mentions(step.assigned()?)
+        && !body.continues()
+        && !body.declared().any(|local| step.mentions(local));
+    let Kind::Block(statements) = &mut body.kind else { return None };
+    statements.pop_if(|last| is_step && !last.is_sealed).map(|_| step)
+}
+
 impl Reader<'_> {
     pub(super) fn statement(&mut self, statement: &Node<Statement>) -> Stmt {
         let pragmas = self.source.pragmas_before(statement.span.start);
@@ -47,13 +57,11 @@ impl Reader<'_> {
                 let no = node.else_statement.as_ref().map_or_else(nothing, |no| self.statement(no));
                 Kind::If(test, Box::new([yes, no]))
             }
-            Statement::While(Node { node, .. }) => repeat(
-                Vec::new(),
-                Some(self.condition(&node.expression)),
-                None,
-                self.statement(&node.statement),
-                true,
-            ),
+            Statement::While(Node { node, .. }) => {
+                let (test, mut body) = (self.condition(&node.expression), self.statement(&node.statement));
+                let step = take_step(&test, &mut body);
+                repeat(Vec::new(), Some(test), step, body, true)
+            }
             Statement::DoWhile(Node { node, .. }) => {
                 let (body, test) = (self.statement(&node.statement), self.condition(&node.expression));
                 if test.constant() == Some(0) && !body.breaks() && !body.continues() {

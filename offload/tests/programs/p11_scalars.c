@@ -34,6 +34,12 @@ int main(void) {
         for (j = 39; j >= 3; j -= 2) grid[i][j] = temporary = i * j + (unsigned char)(-1.5 * j * 0 + 7);
     printf("%d %d %d\n", i, j, temporary);
     for (int k = 0; k < N; k++) x[k] = k % 3 == 2 ? -(k % 5) : k % 7 ? 0.0 : -0.0; /* HOT */
+    i = 4;
+    while (i < 29) { /* HOT */
+        grid[i][1] = i;
+        i += 3;
+    }
+    printf("%d\n", i);
     extremes(-1), extremes(0.0), extremes(NAN);
     x[N - 2] = x[777] = NAN;
     extremes(5);

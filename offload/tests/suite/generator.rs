@@ -108,7 +108,12 @@ impl Generator {
         let body: String =
             (0..[1, 1, 1, 2, 2, 3][self.random.usize(..6)]).map(|_| self.statement()).collect();
         self.counters.pop();
-        format!("for ({header}) {{\n{body}}}\n")
+        match header.split("; ").collect::<Vec<_>>()[..] {
+            [init, test, step] if !body.contains("continue") && self.random.u8(..6) == 0 => {
+                format!("{{ {init};\nwhile ({test}) {{\n{body}{step};\n}} }}\n")
+            }
+            _ => format!("for ({header}) {{\n{body}}}\n"),
+        }
     }
 
     fn statement(&mut self) -> String {

@@ -1,6 +1,7 @@
 //! Variables, pointers, loads and stores.
 
 use super::{Effect, Pointer, Root, Touch, Value, Walker, Word, intern};
+use crate::analysis::Use;
 use crate::ir::{Expr, Length, Op, Type, VarId, Why};
 use hetregion::{Access, Atom, Base, Guard, Int, Interval, Origin, Poly};
 
@@ -58,6 +59,23 @@ impl Walker<'_> {
         let base = self.base(origin, self.variables[variable].name.clone(), pointee);
         self.trace.variable_bases.insert(variable, base);
         start_of(Root::Base(base), Vec::new())
+    }
+
+    /// Notes the values with which the region starts in the integers that it changes.
+    pub(super) fn enter(&mut self) {
+        let instance = self.instance;
+        for &variable in instance.assigned.difference(&instance.inner) {
+            let ty = &self.variables[variable].ty;
+            if let Some(int) = ty.int()
+                && instance.is_register(variable, ty)
+                && instance.first_use([&instance.body], variable) == Use::Reads
+            {
+                let word = intern(&mut self.trace.words, Word::Value(variable));
+                self.state
+                    .values
+                    .insert(variable, Value::Int(self.trace.algebra.atom(Atom::Input(word, int))));
+            }
+        }
     }
 
     pub(super) fn get(&mut self, variable: VarId) -> Value {

@@ -129,6 +129,7 @@ impl Trace {
                 weight: 1.0,
                 calls: Vec::new(),
             };
+            walker.enter();
             walker.statement(&instance.body).map(|()| walker.trace)
         };
         // Loads have known values only from memory that is not written, which the first walk finds out.
