@@ -2,6 +2,7 @@
 
 use super::program::Builder;
 use super::writer::{Module, Writer};
+use crate::ir::Expr;
 use hetregion::start_name;
 use hetruntime::{HostVersion, Statement};
 use std::collections::BTreeSet;
@@ -11,6 +12,12 @@ const PRELUDE: &str = "\
 #include <stdlib.h>
 #include <tgmath.h>
 #define global
+/* The inputs must stay as unknown to cc as they are in the program. */
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa))
+#endif
 #define abs(x) _Generic((x), long: labs, default: abs)(x)
 #define popcount(x) __builtin_popcountl(x)
 #define clz(x) (__builtin_clzl(x) - (64 - 8 * (int)sizeof(x)))
@@ -41,9 +48,26 @@ pub fn host_version(builder: &mut Builder) -> HostVersion {
             arguments.push(name);
         }
     }
+    // `cc` sees the content of the program's constant tables, so it must see it here.
+    for (&variable, base) in &trace.variable_bases {
+        let is_literal = |table: &&Expr| table.is_pure() && table.all().all(|part| !part.is_place());
+        if let Some(table) = variables[variable].table.as_ref().filter(is_literal)
+            && writer.used_bases.remove(base)
+        {
+            let (leaf, content) = (writer.module.types.leaf(&table.ty), writer.initialiser(table));
+            let (name, length) = (
+                &writer.module.base_names[*base],
+                table.ty.size().unwrap_or(0) / table.ty.leaf().size().unwrap_or(1),
+            );
+            prologue += &format!(
+                "    static const {leaf} {name}table[{length}] = {content};\n    {leaf} *{name} = (void *){name}table;\n"
+            );
+        }
+    }
     let Writer { used_bases, code, .. } = writer;
     for base in used_bases {
-        parameters.push(module.declare_base(base));
+        // A capture's written arrays overlap no others, which `cc` often knows in the program too.
+        parameters.push(module.declare_base(base).replace('*', "*restrict "));
         arguments.push(format!(
             "(void *)((char *){0} - {1})",
             module.base_names[base],
@@ -51,7 +75,7 @@ pub fn host_version(builder: &mut Builder) -> HostVersion {
         ));
     }
     let source = format!(
-        "{PRELUDE}\n{}static void region({}) {{\n{prologue}{code}}}\n",
+        "{PRELUDE}\n{}static APART void region({}) {{\n{prologue}{code}}}\n",
         module.definitions(),
         parameters.join(", ")
     );

@@ -60,10 +60,13 @@ impl Reader<'_> {
                     let ty = super::initialisers::completed(ty, initialiser);
                     let variable = self.declare(&name, ty.clone());
                     self.name_lengths(&name, &ty);
+                    let is_table = is_const && initialiser.is_some() && ty.leaf().pointee().is_none();
                     if self.at_file_scope() {
+                        let table = initialiser.filter(|_| is_table && matches!(ty, Type::Array(..)));
+                        self.unit.variables[variable].table =
+                            table.and_then(|table| self.initialiser(&ty, table).ok());
                         continue;
                     }
-                    let is_table = is_const && initialiser.is_some() && ty.leaf().pointee().is_none();
                     let value = if has(StorageClassSpecifier::Static) && !is_table {
                         self.unit.variables[variable].escapes = true;
                         Some(Err(format!("it declares the static variable `{name}`")))

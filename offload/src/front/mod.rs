@@ -103,7 +103,14 @@ impl Reader<'_> {
 
     fn new_variable(&mut self, name: &str, ty: Type, text: Option<String>) -> VarId {
         let is_global = self.at_file_scope();
-        self.unit.variables.push(Variable { name: name.into(), ty, is_global, escapes: is_global, text });
+        self.unit.variables.push(Variable {
+            name: name.into(),
+            ty,
+            is_global,
+            escapes: is_global,
+            text,
+            table: None,
+        });
         self.unit.variables.len() - 1
     }
 

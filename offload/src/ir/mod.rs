@@ -28,6 +28,8 @@ pub struct Variable {
     pub escapes: bool,
     /// C for its value at a place where it is in scope; `None` if nothing there tells it.
     pub text: Option<String>,
+    /// The content of a small `const` array at file scope.
+    pub table: Option<Expr>,
 }
 
 pub struct Function {
