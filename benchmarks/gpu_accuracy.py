@@ -36,9 +36,10 @@ def works() -> dict[str, Callable[[], object]]:
 
 
 def work(path: str) -> None:
-    import hettime
     import pynvml
     from zeus.monitor import ZeusMonitor
+
+    import hettime
 
     steps, zeus = works(), ZeusMonitor(gpu_indices=[0], cpu_indices=[])
     card = pynvml.nvmlDeviceGetHandleByIndex(0)
@@ -81,7 +82,9 @@ def work(path: str) -> None:
                 repeats = round(length / step_s[name])
                 zeus.begin_window("burst")
                 repeat(name, repeats)
-                rows.append([name, repeats, f"{length * 1e3:.0f} ms", "", zeus.end_window("burst").total_energy])
+                rows.append(
+                    [name, repeats, f"{length * 1e3:.0f} ms", "", zeus.end_window("burst").total_energy]
+                )
         for name in BACK_TO_BACK:
             repeats = round(0.1 / step_s[name])
             repeat(name, repeats)

@@ -9,7 +9,7 @@ import tempfile
 import time
 from statistics import median
 
-QUERY = "--query-gpu=power.draw"
+QUERIES = ["power.draw", "power.draw,temperature.gpu,utilization.gpu,clocks.sm,memory.used"]
 MARKING = "import hettime, time\nfor _ in range({}):\n    with hettime.region('step'): time.sleep(0.1)"
 
 
@@ -28,13 +28,17 @@ def watch(hettime: str, seconds: int, folder: str) -> None:
         name: start(hettime, "--json", f"{folder}/{name}.json", "--", *command)
         for name, command in [("hettime", ["sleep", str(seconds)]), ("hettime with marks", marking)]
     }
-    peer = start("nvidia-smi", QUERY, "--format=csv", "-lms", "100")
+    peers = {
+        query: start("nvidia-smi", f"--query-gpu={query}", "--format=csv", "-lms", "100") for query in QUERIES
+    }
     time.sleep(seconds - 1)
     with open(f"/proc/{ours['hettime'].pid}/status") as status:
         print(*(" ".join(line.split()) for line in status if line.startswith(("VmHWM", "RssAnon"))))
     time.sleep(1)
-    os.kill(peer.pid, signal.SIGINT)
-    used = {f"nvidia-smi {QUERY} -lms 100": cpu_time(peer)}
+    used = {}
+    for query, peer in peers.items():
+        os.kill(peer.pid, signal.SIGINT)
+        used[f"nvidia-smi --query-gpu={query} -lms 100"] = cpu_time(peer)
     for name, process in ours.items():
         both = cpu_time(process)
         with open(f"{folder}/{name}.json") as results:

@@ -5,7 +5,12 @@ import sys
 import time
 from statistics import median, quantiles
 
-WRAPPERS = {"none": [], "GNU time": ["/usr/bin/time"], "hettime": [sys.argv[1], "--"], "perf stat": ["perf", "stat"]}
+WRAPPERS = {
+    "none": [],
+    "GNU time": ["/usr/bin/time"],
+    "hettime": [sys.argv[1], "--"],
+    "perf stat": ["perf", "stat"],
+}
 QUIET = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
 
 times: dict[str, list[float]] = {name: [] for name in WRAPPERS}

@@ -19,11 +19,12 @@ import os
 import sys
 import threading
 import time
-from typing import Any, Callable, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 __all__ = ["begin", "end", "region"]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Function = TypeVar("_Function", bound="Callable[..., Any]")
 _LONGEST_NAME = 1000
 _MARKS_PER_LOOK = 4096
 _BLANKS = str.maketrans("\t\n\r", "   ")

@@ -18,7 +18,7 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
     hetcore::stats::Summary::of(&values.collect::<Vec<_>>()).unwrap().mean
 }
 
-fn meets_its_targets(card: &str) {
+fn meets_its_targets(card: &str, at_200_ms: f64) {
     let path = format!("{}/tests/traces/{card}-bursts", env!("CARGO_MANIFEST_DIR"));
     let bursts: Vec<Burst> =
         csv::Reader::from_path(format!("{path}.csv")).unwrap().deserialize().map(Result::unwrap).collect();
@@ -44,8 +44,7 @@ fn meets_its_targets(card: &str) {
             .or_default()
             .push(((energy.0 / truth - 1.0).abs(), bound.0 / truth));
     }
-    // The H200 itself draws 2.5% less in the first 200 ms of a matrix product than once it is hot.
-    for (kind, target) in [("10 ms", 0.10), ("50 ms", 0.035), ("200 ms", 0.026), ("back to back", 0.03)] {
+    for (kind, target) in [("10 ms", 0.10), ("50 ms", 0.035), ("200 ms", at_200_ms), ("back to back", 0.03)] {
         for work in ["compute", "memory"] {
             let error = mean(groups[&(kind, work)].iter().map(|(error, _)| *error));
             assert!(error <= target, "{work}, {kind}: {error}");
@@ -63,5 +62,11 @@ fn meets_its_targets(card: &str) {
 
 #[test]
 fn an_h200() {
-    meets_its_targets("h200");
+    // This card itself draws 2.5% less in the first 200 ms of a matrix product than once it is hot.
+    meets_its_targets("h200", 0.026);
+}
+
+#[test]
+fn an_h100() {
+    meets_its_targets("h100", 0.025);
 }
