@@ -39,8 +39,8 @@ impl Target {
             return Err(format!("kernels cannot honour {flag}"));
         }
         let usual = [("__LP64__", "1"), ("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__"), ("__linux__", "1")];
-        // 16 differs from 0 only for `_Float16`.
-        let rounds_each_step = matches!(macros.get("__FLT_EVAL_METHOD__"), Some(&"0" | &"16"));
+        // 16 differs from 0 only for `_Float16`. Clang does not list the macro.
+        let rounds_each_step = matches!(macros.get("__FLT_EVAL_METHOD__"), None | Some(&"0" | &"16"));
         if !rounds_each_step || usual.iter().any(|(name, value)| macros.get(name) != Some(value)) {
             return Err("the target is not 64-bit little-endian Linux with IEEE arithmetic".into());
         }

@@ -195,11 +195,6 @@ impl Reader<'_> {
             Expression::Cast(cast) => self.cast(&cast.node),
             Expression::BinaryOperator(node) => {
                 let ast::BinaryOperatorExpression { operator: Node { node: op, .. }, lhs, rhs } = &node.node;
-                // Without its typedef, `T *x;` reads as a product, and the declaration of `x` is missed.
-                if let (BinaryOperator::Multiply, Expression::Identifier(name)) = (op, &lhs.node) {
-                    self.function.is_misread |= self.lookup(&name.node.name).is_none()
-                        && self.source.lost_words.contains(&name.node.name);
-                }
                 let (left, right) = (self.value(lhs)?, self.value(rhs)?);
                 match operator(op) {
                     None if *op == BinaryOperator::Index => deref(binary(Binary::Add, left, right)?),

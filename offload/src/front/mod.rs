@@ -176,6 +176,8 @@ impl Reader<'_> {
             self.function.has_jumps |= name.contains("setjmp") || name.ends_with("context");
             self.function.checks_math_errors |=
                 matches!(name, "__errno_location" | "fetestexcept" | "feenableexcept");
+            // Without its typedef, `T *x;` reads as a product, and the declaration of `x` is missed.
+            self.function.is_misread |= self.lookup(name).is_none() && self.source.lost_types.contains(name);
             if let Some(&Symbol::Variable(variable)) = self.lookup(name) {
                 self.unit.variables[variable].escapes |= is_addressed;
                 mentions.push(self.var(variable));

@@ -60,6 +60,8 @@ pub struct Source {
     pub system_words: HashSet<String>,
     /// The words of declarations that it could not read.
     pub lost_words: HashSet<String>,
+    /// Those of them that were in a `typedef`.
+    pub lost_types: HashSet<String>,
     /// The functions with loops that it could not read.
     pub lost_functions: Vec<usize>,
 }
@@ -199,7 +201,11 @@ impl Source {
     }
 
     fn lose(&mut self, item: &Item) {
-        self.lost_words.extend(self.words_of(item));
+        let words = self.words_of(item);
+        if words.iter().any(|word| word == "typedef") {
+            self.lost_types.extend(words.clone());
+        }
+        self.lost_words.extend(words);
         self.lost_functions.extend(item.has_loop.then_some(item.span.start));
         self.blanked[item.span.clone()].fill(b' ');
     }

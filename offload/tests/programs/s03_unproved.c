@@ -23,8 +23,16 @@ static int remembering(int value) { static int sum; return sum += value; }
 static int recursive(int value) { return value ? 1 + recursive(value / 2) : 0; }
 static double floor(double value) { calls++; return value; }
 
+typedef struct { _Alignas(16) char byte; } Odd;
+static void hidden(void) {
+    static Odd odd[N];
+    Odd (*x) = odd;
+    for (int i = 0; i < N; i++) x[i].byte = i; /* HOST */
+}
+
 int main(void) {
     int carried = 0, scratch[2] = {0};
+    hidden();
     for (int i = 0; i < N; i++) packed[i].value = i; /* HOST */
     for (int i = 0; i < N; i++) squeezed[i].value = i; /* HOST */
     for (int i = 0; i < N; i++) bits[i].high = i; /* HOST */
