@@ -30,7 +30,9 @@ pub struct Operations {
 impl Operations {
     /// Whether a compiler is likely to vectorise code with these counts.
     pub fn are_regular(&self) -> bool {
-        self.branches + self.math + self.divisions + self.atomics + self.strided <= 0.001 * self.accesses
+        let obstacles = self.branches + self.math + self.divisions + self.atomics + self.strided;
+        // Long chains of arithmetic between accesses, as in a hash, stay scalar.
+        obstacles <= 0.001 * self.accesses && self.integer + self.single + self.double <= 12.0 * self.accesses
     }
 
     /// Adds `times` the other counts.

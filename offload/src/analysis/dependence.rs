@@ -2,7 +2,8 @@
 
 use super::shape;
 use super::trace::{LoopFacts, Touch, Trace};
-use hetregion::{Atom, AtomId, Function, Guard, Interval, Poly, System, nest};
+use hetregion::{Access, Atom, AtomId, Function, Guard, Interval, Poly, System, nest};
+use num_integer::Integer;
 
 /// Two different iterations of one loop, within one iteration of the loops around it.
 pub struct Iterations<'a> {
@@ -14,6 +15,9 @@ impl Iterations<'_> {
     /// The guards under which two accesses through one pointer never meet; `None` if they may.
     pub fn independent(&self, pair: [usize; 2]) -> Option<Option<Guard>> {
         let touches = pair.map(|index| &self.trace.touches[index]);
+        if are_different_members(&touches[0].access, &touches[1].access) {
+            return Some(None);
+        }
         let mut system = self.both_happen(touches);
         let (algebra, [a, b]) = (&self.trace.algebra, touches);
         let apart = |of_a: &Poly, of_b: &Poly| of_a.clone() - &self.second(of_b);
@@ -101,6 +105,15 @@ impl Iterations<'_> {
         }
         facts
     }
+}
+
+/// Whether two accesses keep to different places within the stride that all their subscripts share. This settles
+/// most pairs of a large loop body without solving a system.
+fn are_different_members(a: &Access, b: &Access) -> bool {
+    let varying = a.offset.terms().iter().chain(b.offset.terms()).filter(|term| !term.0.is_empty());
+    let stride = varying.fold(0, |stride, term| term.1.gcd(&stride)).max(1);
+    let gap = (b.offset.constant_term() - a.offset.constant_term()).rem_euclid(stride);
+    gap >= a.bytes as i128 && stride - gap >= b.bytes as i128
 }
 
 /// Linear facts about a function's result.

@@ -48,25 +48,28 @@ pub fn splice(source: &Source, variables: &[Variable], regions: &[Region], libra
             json.len()
         );
         // A global may be hidden or not declared yet where the region is, but not at the end of the file.
-        let [(fill, take), (fill_globals, take_globals)] =
+        let [(mut fill, mut take), (fill_globals, take_globals)] =
             [false, true].map(|is_global| exchange(described, variables, is_global));
-        for (name, code) in [("fill", fill_globals), ("take", take_globals)] {
-            let signature = format!(
-                "static __inline__ __attribute__((always_inline)) void het_{name}{number}(union het_word *het_w)"
-            );
-            let _ = (writeln!(head, "{signature};"), writeln!(tail, "{signature} {{ {code} }}"));
+        for (name, code, caller) in [("fill", fill_globals, &mut fill), ("take", take_globals, &mut take)] {
+            if !code.is_empty() {
+                let signature = format!(
+                    "static __inline__ __attribute__((always_inline)) void het_{name}{number}(union het_word *het_w)"
+                );
+                let _ = (writeln!(head, "{signature};"), writeln!(tail, "{signature} {{ {code} }}"));
+                let _ = write!(caller, "het_{name}{number}(het_w);");
+            }
         }
         let (file, line) = source.file_and_line(span.start);
         let (count, estimate) = (described.words.len(), estimate(&described.description));
         let length = count.max(1);
         // The estimate has words of its own, so that a call which stops at it stores nothing.
-        let fill = format!("{{ {fill} het_fill{number}(het_w); }}");
+        let early = if estimate.contains("het_w") { &fill } else { "" };
         let before = format!(
             "{{ union het_word het_w[{length}]; double het_ns = 0; \
-             {{ union het_word het_w[{length}]; {fill} {estimate} }} \
+             {{ union het_word het_w[{length}]; {early} {{ {estimate} }} }} \
              if (__builtin_expect(het_ns >= __atomic_load_n(&het_region{number}.least_ns, 0), 0) \
              && __extension__ ({{ {fill} het_run(&het_region{number}, het_ns, het_w, {count}); }})) \
-             {{ {take} het_take{number}(het_w); }} else {{\n# {line} \"{file}\"\n"
+             {{ {take} }} else {{\n# {line} \"{file}\"\n"
         );
         insertions
             .extend([(span.start, 1, Reverse(span.len()), before), (span.end, 0, Reverse(0), " } }".into())]);
