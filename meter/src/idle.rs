@@ -9,7 +9,7 @@ impl Device {
     /// How long after its last use it may still draw more than its idle power. A card keeps its
     /// clocks up for about two seconds.
     pub fn lingering(&self) -> Duration {
-        Duration::from_millis(if self.kind == Kind::Gpu { 2500 } else { 0 })
+        Duration::from_millis(if matches!(self.kind, Kind::Gpu | Kind::Fpga) { 2500 } else { 0 })
     }
 }
 

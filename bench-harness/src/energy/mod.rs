@@ -15,11 +15,8 @@ use hetmeter::{Absent, Detail, Device as Sensor, Machine, Meter, Options, Sensor
 use hetruntime::{Device, DeviceKind, host_sensors};
 use std::cell::RefCell;
 use std::collections::hash_map::{Entry, HashMap};
-use std::time::Duration;
 use supply::{Circuit, shortest_window};
 
-/// A card stays in a raised power state after its last user has gone: an H200 for 1.7 s.
-const TIME_TO_SETTLE: Duration = Duration::from_millis(2500);
 const IDLE: &str = "idle";
 /// Idle power is measured over this many windows.
 const IDLE_WINDOWS: u32 = 4;
@@ -65,9 +62,7 @@ impl Energy {
         let sensors = [host_sensors(&self.sensors), cards.clone()].concat();
         if let Some(window) = shortest_window(sensors.iter().copied()) {
             let mut session = self.start(sensors.into_iter())?;
-            if !cards.is_empty() {
-                std::thread::sleep(TIME_TO_SETTLE);
-            }
+            std::thread::sleep(cards.iter().map(|card| card.lingering()).max().unwrap_or_default());
             session.wait(IDLE, window * IDLE_WINDOWS);
             self.idle = Some(session.finish());
             self.meters.take();

@@ -32,6 +32,8 @@ pub(crate) type Closers = Vec<Box<dyn Send + Sync>>;
 pub struct Sensors {
     pub(crate) root: Sysroot,
     pub(crate) machine: Machine,
+    /// The beginning of `/proc/cpuinfo`, which describes the first processor.
+    cpuinfo: String,
     pub(crate) sensors: Vec<(Device, Box<dyn Sensor>)>,
     pub(crate) absent: Vec<Absent>,
     /// What is absent and leaves no hole in a total, so that only a survey tells of it.
@@ -52,9 +54,11 @@ pub struct UnknownSensor {
 impl Sensors {
     /// No sensors at all.
     pub fn none(root: &Sysroot) -> Self {
+        let cpuinfo = sysroot::read_start(&root.path("/proc/cpuinfo")).unwrap_or_default();
         Self {
             root: root.clone(),
-            machine: machine::describe(root),
+            machine: machine::describe(root, &cpuinfo),
+            cpuinfo,
             sensors: Vec::new(),
             absent: Vec::new(),
             asides: Vec::new(),

@@ -6,7 +6,7 @@ mod powercap;
 
 use super::machine::cpu_list;
 use super::reader::{Assembled, Reader, within};
-use super::sysroot::{check_readable, field, read_number, read_start};
+use super::sysroot::{check_readable, field, read_number};
 use super::{CPU_ENERGY, Sensors, Sysroot};
 use crate::{Absent, Counter, Device, Kind, Response};
 use hetcore::units::{Fraction, Joules, Seconds};
@@ -115,7 +115,7 @@ struct Processor {
 
 impl Processor {
     fn of(found: &Sensors) -> Self {
-        let info = read_start(&found.root.path("/proc/cpuinfo")).unwrap_or_default();
+        let info = found.cpuinfo.clone();
         Self { root: found.root.clone(), name: found.machine.cpu.clone(), info }
     }
 
