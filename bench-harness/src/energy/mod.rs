@@ -165,6 +165,7 @@ mod tests {
     use crate::protocol::{Measured, Window};
     use crate::repeat::{Goal, Stages, repeat};
     use hetcore::units::Joules;
+    use std::time::Duration;
 
     #[test]
     fn a_card_without_a_sensor_costs_its_declared_power_only_on_request() {
