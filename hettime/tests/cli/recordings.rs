@@ -93,3 +93,21 @@ fn ignored_failures_are_counted_in_a_report_too() {
     let node = Node::bare();
     node.sh("hettime -i -r 2 --record a.jsonl -o /dev/null -c '[ ! -e ran ] && touch ran'; hettime --report a.jsonl").expect(0, "Counted all the same: 1 run");
 }
+
+/// The files are as that version wrote them, and are never written anew.
+#[test]
+fn results_and_recordings_of_version_1_open_whole() {
+    let node = Node::bare();
+    let stored: serde_json::Value = serde_json::from_str(include_str!("formats/version-1.json")).unwrap();
+    for form in ["json", "jsonl"] {
+        node.sh(&format!("hettime --report $CRATE/tests/cli/formats/version-1.{form} --json a.json"))
+            .expect(0, "(2 runs)");
+        let read = node.json("a.json");
+        for figure in
+            ["wall_s", "energy_j", "above_idle_j", "user_s", "regions/0/energy_j", "sensors/0/power_w/mean"]
+        {
+            let figure = format!("/runs/1/{figure}");
+            assert_near(read.pointer(&figure).unwrap(), number(stored.pointer(&figure).unwrap()), 0.02);
+        }
+    }
+}
