@@ -172,8 +172,8 @@ pub fn remarks(run: &Run) -> Vec<String> {
             .filter(|part| part.0 > 0.0)
             .map(|part| format!("; outside the gap it used {part}"))
             .unwrap_or_default();
-        let state = if sensor.usage.energy.get().is_some() { "has a wide bound" } else { "is not measured" };
-        lines.push(format!("{} {state}: {problem}{at_least}", sensor.usage.id));
+        let state = if sensor.usage.energy.get().is_some() { "" } else { " is not measured" };
+        lines.push(format!("{}{state}: {problem}{at_least}", sensor.usage.id));
     }
     let curable: Vec<&Absent> =
         run.absent.iter().filter(|absent| absent.present || absent.cure.is_some()).collect();

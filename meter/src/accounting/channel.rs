@@ -17,7 +17,8 @@ const JUMP_SPACING_S: f64 = 0.01;
 /// How long after its due time a reading may still arrive.
 const GRACE_S: f64 = 3.0;
 /// A fine counter read this close to both ends of a run gives its energy by plain subtraction.
-const EDGE_SLACK_S: f64 = 0.005;
+/// Only a node that others keep busy takes more than a millisecond.
+const EDGE_SLACK_S: f64 = 0.02;
 
 /// What lies between two readings.
 #[derive(Default)]
