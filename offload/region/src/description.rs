@@ -8,7 +8,7 @@ use hetruntime::{Program, Type};
 use serde::{Deserialize, Serialize};
 
 /// Changes with the meaning of anything in a [`Description`]. A program of another version stays on the host.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// One or more consecutive statements that can run on a device. The program passes their inputs as 64-bit words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub struct Description {
     pub vector_gain: f64,
     /// Whether its parts are offered again, as regions of their own, if it stays on the host.
     pub has_parts: bool,
+    /// Whether the compiler's flags leave it open if subnormal numbers count as zero.
+    pub may_flush: bool,
 }
 
 /// A variable of the program that holds a number.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsString, c_char, c_int, c_uint};
+use std::hint::black_box;
 use std::ops::Range;
 use std::{fs, mem, ptr};
 
@@ -11,7 +12,6 @@ const STACK_BYTES: usize = 16 << 20;
 unsafe extern "C" {
     fn initstate(seed: c_uint, state: *mut c_char, bytes: usize) -> *mut c_char;
     fn setstate(state: *mut c_char) -> *mut c_char;
-    safe fn fegetround() -> c_int;
 }
 
 /// Copies the program's memory; `None` if some of it is not readable.
@@ -27,9 +27,15 @@ pub(crate) fn read(mut address: usize, mut into: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-/// Whether the calling thread rounds as kernels do.
+/// Whether the calling thread rounds as kernels do. `fegetround` would miss a mode set only for vector registers.
 pub(crate) fn rounds_to_nearest() -> bool {
-    fegetround() == 0
+    let one_plus = |ulps: f64| black_box(1.0) + black_box(ulps * f64::EPSILON);
+    one_plus(0.25) == 1.0 && one_plus(0.75) > 1.0
+}
+
+/// Whether the calling thread takes subnormal operands or results as zero, which kernels do not.
+pub(crate) fn flushes_subnormals() -> bool {
+    black_box(black_box(f64::MIN_POSITIVE) / 2.0) * 2.0 != f64::MIN_POSITIVE
 }
 
 /// Whether another process may write to some of these addresses.

@@ -149,6 +149,9 @@ impl Devices {
         if !process::rounds_to_nearest() {
             return Err("the program has changed the rounding mode".into());
         }
+        if process::flushes_subnormals() && !region.may_flush {
+            return Err("the program flushes subnormal numbers to zero".into());
+        }
         let call = Call::new(region, words);
         if self.capture.is_some() {
             // SAFETY: the caller vouches for the call.

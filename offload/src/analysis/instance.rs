@@ -1,6 +1,7 @@
 //! A region's code, with a copy of its own of each function that it calls.
 
 use super::flow::{Flow, Later, Use};
+use super::truncation;
 use crate::front::is_inexact;
 use crate::ir::{Expr, Function, Kind, Op, Stmt, Type, VarId, Variable, Why};
 use crate::target::Target;
@@ -52,10 +53,16 @@ impl Instance {
                     return Err(format!("a device rounds `{name}` differently"));
                 }
                 Op::Math(name) if owner.checks_math_errors && expr.ty.is_float() => {
-                    return Err(format!("the function may check `{name}` for errors"));
+                    return Err(format!("the program may check `{name}` for errors"));
+                }
+                _ if owner.checks_float_flags && expr.ty.is_float() => {
+                    return Err("the program watches floating-point exceptions".into());
                 }
                 _ => {}
             }
+        }
+        if let Some(name) = truncation::fragile_call(|| bodies().flat_map(Stmt::exprs)) {
+            return Err(format!("it cuts `{name}` to a whole number, which a device may miss by one"));
         }
         let parameters = helpers.iter().flat_map(|helper| helper.parameters.iter().copied());
         let inner: BTreeSet<_> = bodies().flat_map(Stmt::declared).chain(parameters).collect();

@@ -12,6 +12,7 @@ mod plan;
 mod reduction;
 mod shape;
 mod trace;
+mod truncation;
 
 pub use flow::{Flow, Later, Use};
 pub use instance::Instance;

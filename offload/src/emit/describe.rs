@@ -81,6 +81,7 @@ pub fn describe(
         guards,
         kernels: kernels(&plan.pieces).into_iter().map(|kernel| work(kernel, trace)).collect(),
         vector_gain: target.vector_gain,
+        may_flush: target.may_reassociate,
         has_parts: instance.body.list().len() > 1
             || instance.body.loops().any(|inner| !instance.body.span.contains(&inner.at)),
         is_threaded: instance.body.loops().any(|inner| inner.directive.is_some()),

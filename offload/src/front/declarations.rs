@@ -42,6 +42,7 @@ impl Reader<'_> {
                 || self.source.is_extended(span.clone(), is_typedef)
                 || !item.node.declarator.node.extensions.is_empty()
             {
+                self.extended_functions.extend(matches!(ty, Type::Function(_)).then(|| name.clone()));
                 ty = EXTENDED;
             }
             match ty {

@@ -279,6 +279,7 @@ impl Reader<'_> {
         };
         let name = &name.node.name;
         let symbol = self.lookup(name).cloned();
+        self.function.callees.insert(name.clone());
         let args = call.arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>();
         let is_library = name.starts_with("__builtin_")
             || self.source.system_words.contains(name) && !self.source.lost_words.contains(name);

@@ -5,6 +5,7 @@ mod expressions;
 mod initialisers;
 mod library;
 mod literals;
+mod math_errors;
 mod openmp;
 mod source;
 mod statements;
@@ -18,7 +19,7 @@ use crate::target::Target;
 use lang_c::ast::{self, ExternalDeclaration};
 use lang_c::span::{Node, Span};
 use lang_c::visit::{self, Visit};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// Reads a translation unit. Functions that cannot be read are left out, and noted in `source`.
 pub fn read(source: &mut Source, target: &Target) -> Unit {
@@ -30,6 +31,8 @@ pub fn read(source: &mut Source, target: &Target) -> Unit {
         scopes: vec![Scope::default()],
         function: Current::default(),
         lost: Vec::new(),
+        extended_functions: Vec::new(),
+        watchers: math_errors::Watchers::default(),
     };
     for item in &tree.0 {
         match &item.node {
@@ -38,7 +41,14 @@ pub fn read(source: &mut Source, target: &Target) -> Unit {
             ExternalDeclaration::StaticAssert(_) => {}
         }
     }
-    let Reader { unit, lost, .. } = reader;
+    let Reader { mut unit, mut lost, extended_functions, watchers, .. } = reader;
+    // An attribute counts wherever it stands, and the linker may replace a weak function.
+    let weak = source.pragmas.iter().filter_map(|pragma| pragma.1.strip_prefix("weak")).map(str::trim);
+    for name in weak.chain(extended_functions.iter().map(String::as_str)) {
+        let body = unit.functions.remove(name).map(|function| function.body);
+        lost.extend(body.filter(|body| body.depth() > 0).map(|body| body.span.start));
+    }
+    watchers.mark(&mut unit);
     source.lost_functions.extend(lost);
     unit
 }
@@ -66,7 +76,9 @@ struct Current {
     /// Declarations of the hidden variables that hold the lengths of arrays, to go before the current statement.
     lengths: Vec<Stmt>,
     has_jumps: bool,
-    checks_math_errors: bool,
+    /// The functions that it may call.
+    callees: BTreeSet<String>,
+    clears_errno: bool,
     /// Whether it uses a name that the parser may have taken for the wrong kind of thing.
     is_misread: bool,
     team: openmp::Team,
@@ -79,6 +91,9 @@ struct Reader<'a> {
     scopes: Vec<Scope>,
     function: Current,
     lost: Vec<usize>,
+    /// The functions that have an extension on a prototype.
+    extended_functions: Vec<String>,
+    watchers: math_errors::Watchers,
 }
 
 impl Reader<'_> {
@@ -148,7 +163,8 @@ impl Reader<'_> {
             body.push(reader.statement(statement));
             (parameters, Stmt::new(Kind::Block(body), statement.span.start..statement.span.end))
         });
-        let Current { has_jumps, checks_math_errors, is_misread, .. } = std::mem::take(&mut self.function);
+        let Current { has_jumps, callees, clears_errno, is_misread, .. } = std::mem::take(&mut self.function);
+        self.watchers.note(&name, callees, clears_errno);
         if is_misread || !declarations.is_empty() || self.source.is_extended(header, false) {
             self.lost.extend(body.loops().next().map(|_| definition.span.start));
             return;
@@ -161,7 +177,8 @@ impl Reader<'_> {
             body,
             variables,
             has_jumps,
-            checks_math_errors,
+            checks_math_errors: false,
+            checks_float_flags: false,
         };
         self.unit.functions.insert(name, function);
     }
@@ -171,11 +188,11 @@ impl Reader<'_> {
         let mut found = Mentions::default();
         visit(&mut found);
         self.function.has_jumps |= found.has_jumps;
+        self.function.clears_errno |= found.clears_errno;
         let mut mentions = Vec::new();
         for (name, is_addressed) in found.names {
             self.function.has_jumps |= name.contains("setjmp") || name.ends_with("context");
-            self.function.checks_math_errors |=
-                matches!(name, "__errno_location" | "fetestexcept" | "feenableexcept");
+            self.function.callees.insert(name.into());
             // Without its typedef, `T *x;` reads as a product, and the declaration of `x` is missed.
             self.function.is_misread |= self.lookup(name).is_none() && self.source.lost_types.contains(name);
             if let Some(&Symbol::Variable(variable)) = self.lookup(name) {
@@ -192,6 +209,7 @@ impl Reader<'_> {
 struct Mentions<'t> {
     names: Vec<(&'t str, bool)>,
     has_jumps: bool,
+    clears_errno: bool,
 }
 
 impl<'t> Visit<'t> for Mentions<'t> {
@@ -206,6 +224,15 @@ impl<'t> Visit<'t> for Mentions<'t> {
             self.names.push((&name.node.name, true));
         }
         visit::visit_unary_operator_expression(self, unary, span);
+    }
+
+    fn visit_binary_operator_expression(
+        &mut self,
+        binary: &'t ast::BinaryOperatorExpression,
+        span: &'t Span,
+    ) {
+        self.clears_errno |= math_errors::assigns_errno(binary);
+        visit::visit_binary_operator_expression(self, binary, span);
     }
 
     fn visit_statement(&mut self, statement: &'t ast::Statement, span: &'t Span) {

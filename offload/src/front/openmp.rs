@@ -9,13 +9,14 @@ use lang_c::span::Node;
 use std::ops::Range;
 
 /// Clauses that do not change what a correct program computes.
-const IGNORED: &str = "aligned default if nowait num_threads order proc_bind safelen schedule shared simdlen";
+const IGNORED: &str = "aligned default nowait order proc_bind safelen schedule shared simdlen";
 
 /// The parallel construct around the code being read.
 #[derive(Default, Clone)]
 pub(super) struct Team {
     exists: bool,
-    /// Whether its iterations meet in `atomic` or `critical` sections, or in variables that each thread has a copy of.
+    /// Whether its iterations may meet: in `atomic` or `critical` sections, in variables that each thread has a copy
+    /// of, or on a single thread.
     has_exchanges: bool,
     reductions: Vec<VarId>,
 }
@@ -78,6 +79,10 @@ fn mark(stmt: &mut Stmt, directive: &Directive, depth: usize) {
 struct Clauses<'t> {
     is_parallel: bool,
     shares_loop: bool,
+    /// Whether one thread may run it all, which is how programs guard a loop that is not always parallel.
+    may_be_serial: bool,
+    /// The names in the expressions of clauses.
+    read: Vec<&'t str>,
     collapse: usize,
     private: Vec<&'t str>,
     first_private: Vec<&'t str>,
@@ -100,6 +105,10 @@ impl<'t> Clauses<'t> {
                     );
                 }
                 "simd" => {}
+                "if" | "num_threads" => {
+                    clauses.may_be_serial |= name == "if" || !matches!(inner.trim().parse(), Ok(2u32..));
+                    clauses.read.extend(inner.split(|c: char| !c.is_alphanumeric() && c != '_'));
+                }
                 "collapse" => clauses.collapse = inner.trim().parse().map_err(|_| unknown())?,
                 "private" => clauses.private.extend(list(inner)),
                 "firstprivate" => clauses.first_private.extend(list(inner)),
@@ -188,9 +197,12 @@ impl<'a> Reader<'a> {
         let has_copies =
             clauses.reductions.iter().chain(&clauses.last_private).any(|name| scalar(name).is_none());
         let reductions: Vec<_> = clauses.reductions.iter().filter_map(|name| scalar(name)).collect();
+        for name in &clauses.read {
+            self.variable(name).into_iter().for_each(|read| self.unit.variables[read].escapes = true);
+        }
         let team = &mut self.function.team;
         team.exists |= clauses.is_parallel;
-        team.has_exchanges |= has_copies;
+        team.has_exchanges |= has_copies || clauses.may_be_serial;
         team.reductions.extend(reductions);
 
         let mut own = if clauses.shares_loop { counters(statement, clauses.collapse) } else { Vec::new() };

@@ -43,6 +43,8 @@ pub struct Function {
     pub has_jumps: bool,
     /// Whether it looks at `errno` or at floating-point exceptions, which kernels do not set.
     pub checks_math_errors: bool,
+    /// Whether the program may look at the exception flags that its arithmetic raises.
+    pub checks_float_flags: bool,
 }
 
 /// A translation unit.

@@ -34,6 +34,7 @@ programs! {
     g05_stale_copy,
     g06_bounds,
     g07_neighbours "-pthread",
+    g09_float_modes,
     p01_struct_array,
     p02_helper_calls,
     p06_odd_tiles,
@@ -45,6 +46,9 @@ programs! {
     s01_float_sum,
     s02_early_exit,
     s03_unproved "-w",
+    s04_serial_teams "-fopenmp",
+    s05_math_errors,
+    s06_float_flags,
 }
 
 #[test]
@@ -82,4 +86,16 @@ fn each_application_runs_as_one_region() {
         assert!((1..=2).contains(&offloaded(&trace)) && !trace.contains("host"), "{trace}");
         assert!(name != "sha256" || built.expected.starts_with("ba7816bf"));
     }
+}
+
+#[test]
+fn the_linker_may_replace_a_weak_function() {
+    let strong = format!("{TESTS}/programs/strong.c");
+    check("s07_weak.c", &[&strong]);
+}
+
+#[test]
+fn fast_math_is_offloaded_though_it_flushes_subnormals() {
+    let built = Built::program("g08_chain.c", &["-ffast-math"]);
+    assert!(offloaded(&built.agrees(&mut built.on_fake_gpu())) > 0);
 }
