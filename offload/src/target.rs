@@ -6,7 +6,8 @@ use std::collections::HashMap;
 /// Flags that give C a meaning which kernels do not have, or that ask to watch every loop run.
 const FOREIGN_FLAGS: &str = "-fwrapv -fno-strict-overflow -ftrapv -fshort-enums -fpack-struct -fsingle-precision-constant \
     -frounding-math -fsignaling-nans -fsanitize= --coverage -fprofile-arcs -fprofile-generate -finstrument-functions \
-    -ffreestanding -fopenacc -mms-bitfields -fsso-struct -fexec-charset -static -nostdlib -nodefaultlibs -traditional";
+    -ffreestanding -fopenacc -mms-bitfields -fsso-struct -fexec-charset -finput-charset \
+    -static -nostdlib -nodefaultlibs -traditional";
 
 /// The meaning of C that generated kernels must keep.
 #[derive(Debug, Clone, Copy, Default)]

@@ -72,11 +72,12 @@ impl Bound {
             addresses[base] = bound.pack(&areas[base], call.region.rows_of(base).map(|rows| &areas[rows]))?;
         }
         for (whole, members) in groups(call, areas) {
-            // Writing back a gap between written elements could undo what somebody else stores there meanwhile.
+            // Writing back a gap between written elements could undo what somebody else stores there meanwhile,
+            // or fault on read-only memory.
             let has_gaps =
                 members.iter().any(|&base| areas[base].is_written() && !areas[base].extent.is_filled);
             let is_safe = members.iter().all(|&base| areas[base].extent.is_certain)
-                && (!has_gaps || (is_alone && !process::is_shared(&whole)));
+                && (!has_gaps || (is_alone && process::is_own(&whole)));
             let written = members.iter().map(|&base| &areas[base]).filter(|area| area.is_written());
             let mut first = whole.start;
             if is_safe {

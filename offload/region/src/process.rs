@@ -38,16 +38,20 @@ pub(crate) fn flushes_subnormals() -> bool {
     black_box(black_box(f64::MIN_POSITIVE) / 2.0) * 2.0 != f64::MIN_POSITIVE
 }
 
-/// Whether another process may write to some of these addresses.
-pub(crate) fn is_shared(addresses: &Range<usize>) -> bool {
-    let Ok(maps) = fs::read("/proc/self/maps") else { return true };
-    let shared = |line: &str| {
+/// Whether this process may write to all of these addresses, and no other.
+pub(crate) fn is_own(addresses: &Range<usize>) -> bool {
+    let Ok(maps) = fs::read("/proc/self/maps") else { return false };
+    let foreign = |line: &str| {
         let (range, permissions) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-').filter(|_| permissions.get(3..4) == Some("s"))?;
+        let (start, end) =
+            range.split_once('-').filter(|_| !matches!(permissions.as_bytes(), [_, b'w', _, b'p', ..]))?;
         Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
     };
     let maps = String::from_utf8_lossy(&maps);
-    maps.lines().filter_map(shared).any(|mapped| mapped.start < addresses.end && addresses.start < mapped.end)
+    !maps
+        .lines()
+        .filter_map(foreign)
+        .any(|mapped| mapped.start < addresses.end && addresses.start < mapped.end)
 }
 
 /// Tells the program's threads from those of the library and its drivers.

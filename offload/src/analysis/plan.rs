@@ -2,7 +2,7 @@
 
 use super::flow::Later;
 use super::instance::Instance;
-use super::reduction::Reduction;
+use super::reduction::{self, Reduction};
 use super::trace::{Root, Trace};
 use crate::ir::{Expr, Kind, Loop, Op, Stmt, VarId, Variable, Why};
 use crate::target::Target;
@@ -99,6 +99,7 @@ impl<'r> Planner<'r> {
 
     /// `live` holds the variables that the program needs afterwards.
     pub fn plan(&mut self, live: &'r BTreeSet<VarId>) -> Result<Plan<'r>, Why> {
+        self.check_reductions()?;
         let pieces = self.sequence(self.instance.body.list(), &mut vec![Later::Exit(live)]);
         let depth = |is_parallel: bool| {
             let alike =
@@ -111,6 +112,23 @@ impl<'r> Planner<'r> {
         }
         self.check_memory()?;
         Ok(Plan { pieces, guards: std::mem::take(&mut self.guards) })
+    }
+
+    /// OpenMP combines each thread's copy with the old value, so only a fold means the same in sequential code.
+    fn check_reductions(&self) -> Result<(), Why> {
+        for inner in self.instance.body.loops() {
+            for &variable in inner.directive.iter().flat_map(|directive| &directive.reductions) {
+                if inner.body.exprs().any(|expr| expr.as_var() == Some(variable))
+                    && reduction::recognise(self.instance, &inner.body, variable, true).is_none()
+                {
+                    let name = &self.variables[variable].name;
+                    return Err(format!(
+                        "it does more with its `reduction` variable `{name}` than fold into it"
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_memory(&self) -> Result<(), Why> {

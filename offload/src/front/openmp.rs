@@ -9,7 +9,7 @@ use lang_c::span::Node;
 use std::ops::Range;
 
 /// Clauses that do not change what a correct program computes.
-const IGNORED: &str = "aligned default nowait order proc_bind safelen schedule shared simdlen";
+const IGNORED: &str = "aligned nowait order proc_bind safelen shared simdlen";
 
 /// The parallel construct around the code being read.
 #[derive(Default, Clone)]
@@ -79,6 +79,7 @@ fn mark(stmt: &mut Stmt, directive: &Directive, depth: usize) {
 struct Clauses<'t> {
     is_parallel: bool,
     shares_loop: bool,
+    is_simd: bool,
     /// Whether one thread may run it all, which is how programs guard a loop that is not always parallel.
     may_be_serial: bool,
     /// The names in the expressions of clauses.
@@ -104,9 +105,11 @@ impl<'t> Clauses<'t> {
                         "its `omp for` shares the loop among threads that were started elsewhere".into()
                     );
                 }
-                "simd" => {}
-                "if" | "num_threads" => {
-                    clauses.may_be_serial |= name == "if" || !matches!(inner.trim().parse(), Ok(2u32..));
+                "simd" => clauses.is_simd = true,
+                "default" if matches!(inner.trim(), "shared" | "none") => {}
+                "if" | "num_threads" | "schedule" => {
+                    clauses.may_be_serial |=
+                        name == "if" || name == "num_threads" && !matches!(inner.trim().parse(), Ok(2u32..));
                     clauses.read.extend(inner.split(|c: char| !c.is_alphanumeric() && c != '_'));
                 }
                 "collapse" => clauses.collapse = inner.trim().parse().map_err(|_| unknown())?,
@@ -206,6 +209,8 @@ impl<'a> Reader<'a> {
         team.reductions.extend(reductions);
 
         let mut own = if clauses.shares_loop { counters(statement, clauses.collapse) } else { Vec::new() };
+        // The counters of a `simd` loop keep their last values.
+        own.retain(|name| !clauses.is_simd || clauses.private.contains(name));
         own.retain(|name| !clauses.last_private.contains(name));
         let mut declare = |names: &[&str]| {
             let declared = names.iter().map(|name| {

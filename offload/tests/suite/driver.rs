@@ -73,6 +73,7 @@ fn flags_decide_what_kernels_may_do() {
     );
     assert!(explain("--exact-math").contains("a device rounds `exp` differently"));
     assert!(explain("-fwrapv").contains("kernels cannot honour -fwrapv"));
+    assert!(explain("-finput-charset=latin1").contains("left to cc"));
     if cfg!(target_arch = "x86_64") {
         assert!(explain("-march=sapphirerapids").contains("offloaded"));
         assert!(explain("-mfpmath=387").contains("IEEE arithmetic"));

@@ -43,6 +43,8 @@ programs! {
     p10_arrays,
     p11_scalars,
     p12_openmp "-fopenmp",
+    p13_clauses "-fopenmp",
+    p14_read_only,
     s01_float_sum,
     s02_early_exit,
     s03_unproved "-w",
