@@ -50,6 +50,8 @@ pub struct Source {
     pub text: Vec<u8>,
     blanked: Vec<u8>,
     markers: Vec<Marker>,
+    /// The offsets at which lines end.
+    line_ends: Vec<usize>,
     system_files: HashSet<String>,
     items: Vec<Item>,
     /// Each without `#pragma`.
@@ -69,7 +71,8 @@ pub struct Source {
 impl Source {
     pub fn new(text: Vec<u8>) -> Self {
         let blanked = text.iter().map(|&byte| if byte.is_ascii() { byte } else { b'@' }).collect();
-        let mut source = Self { blanked, ..Self::default() };
+        let line_ends = (0..text.len()).filter(|&at| text[at] == b'\n').collect();
+        let mut source = Self { blanked, line_ends, ..Self::default() };
         let mut tokens = Vec::new();
         for (token, span) in Token::lexer(&text).spanned() {
             match token {
@@ -244,8 +247,8 @@ impl Source {
     /// The file's name is escaped as in a C string.
     pub fn file_and_line(&self, offset: usize) -> (&str, usize) {
         let Some(marker) = self.marker(offset) else { return ("", 0) };
-        let newlines = self.text[marker.at..offset].iter().filter(|&&byte| byte == b'\n').count();
-        (&marker.file, (marker.line + newlines).saturating_sub(1))
+        let [first, last] = [marker.at, offset].map(|at| self.line_ends.partition_point(|&end| end < at));
+        (&marker.file, (marker.line + last - first).saturating_sub(1))
     }
 
     /// The end of the last token before `offset`.
