@@ -61,7 +61,8 @@ pub fn splice(source: &Source, variables: &[Variable], regions: &[Region], libra
         }
         let (file, line) = source.file_and_line(span.start);
         let (count, estimate) = (described.words.len(), estimate(&described.description));
-        let length = count.max(1);
+        // The second half keeps what shared variables held before the call.
+        let length = 2 * count.max(1);
         // The estimate has words of its own, so that a call which stops at it stores nothing.
         let early = if estimate.contains("het_w") { &fill } else { "" };
         let before = format!(
@@ -96,16 +97,24 @@ fn exchange(described: &Described, variables: &[Variable], of_globals: bool) -> 
         | Word::Address(variable)
         | Word::Size(variable, _)
         | Word::Cell(variable)) = word;
-        let Variable { ty, is_global, text, .. } = &variables[variable];
+        let Variable { ty, is_global, escapes, text, .. } = &variables[variable];
         let (name, member) = (text.as_deref().unwrap_or("0"), member(ty));
+        // Only a `float` leaves part of its word unset.
+        let clear = if *ty == Type::Float { format!("het_w[{index}].i = 0; ") } else { String::new() };
+        let store = format!("{clear}het_w[{index}].{member} = {name}; ");
         let _ = match word {
             _ if *is_global != of_globals => continue,
             Word::Cell(_) if described.inner_cells.contains(&variable) => {
                 write!(fill, "het_w[{index}].i = 0; ")
             }
-            Word::Cell(_) => write!(fill, "het_w[{index}].i = 0; het_w[{index}].{member} = {name}; ")
-                .and(write!(take, "{name} = het_w[{index}].{member}; ")),
-            Word::Value(_) => write!(fill, "het_w[{index}].i = 0; het_w[{index}].{member} = {name}; "),
+            // Storing an unchanged value could undo what another thread has stored meanwhile.
+            Word::Cell(_) if *escapes => {
+                let [now, old] = [index, described.words.len() + index].map(|at| format!("het_w[{at}]"));
+                write!(fill, "{store}{old} = {now}; ")
+                    .and(write!(take, "if ({now}.i != {old}.i) {name} = {now}.{member}; "))
+            }
+            Word::Cell(_) => write!(fill, "{store}").and(write!(take, "{name} = het_w[{index}].{member}; ")),
+            Word::Value(_) => write!(fill, "{store}"),
             Word::Address(_) => write!(fill, "het_w[{index}].p = &{name}; "),
             Word::Size(_, true) => write!(fill, "het_w[{index}].i = sizeof {name}; "),
             Word::Size(_, false) => write!(fill, "het_w[{index}].i = 0; "),

@@ -243,7 +243,9 @@ impl<'a> Reader<'a> {
             private.push(shared.body.clone());
             shared.body.kind = Kind::Block(std::mem::take(&mut private));
             shared.body.is_sealed = false;
-        } else if clauses.is_parallel && !inner.list().iter().all(is_shared_or_declares) {
+        } else if clauses.is_parallel
+            && !inner.list().iter().all(|stmt| is_shared_or_declares(stmt, &self.function.team))
+        {
             return Err("its `omp parallel` block holds more than declarations and `omp for` loops".into());
         }
         block.append(&mut private);
@@ -252,9 +254,12 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn is_shared_or_declares(stmt: &Stmt) -> bool {
+fn is_shared_or_declares(stmt: &Stmt, team: &Team) -> bool {
     match &stmt.kind {
-        Kind::Declare(_, value) => value.as_ref().is_none_or(Expr::is_pure),
+        // A thread's copy of a `reduction` variable does not start with the old value.
+        Kind::Declare(_, value) => value
+            .as_ref()
+            .is_none_or(|value| value.is_pure() && !team.reductions.iter().any(|&sum| value.mentions(sum))),
         _ => {
             stmt.is_sealed
                 && stmt.list().last().and_then(Stmt::as_loop).is_some_and(|inner| inner.directive.is_some())

@@ -12,6 +12,13 @@ int main(void) {
     for (int k = 0; k < 300; k++) /* HOST */
         if (a[k] == 7) most = sum = k;
     printf("%d %d\n", most, sum);
+#pragma omp parallel reduction(+ : sum)
+    {
+        int own = sum;
+#pragma omp for
+        for (int k = 0; k < 300; k++) a[k] += own; /* HOST */
+    }
+    report("a", a, sizeof a);
 #if __GNUC__ >= 12
 #pragma omp parallel for default(firstprivate) shared(a)
     for (int k = 0; k < 300; k++) a[k] = sum = -k; /* HOST */

@@ -45,6 +45,7 @@ programs! {
     p12_openmp "-fopenmp",
     p13_clauses "-fopenmp",
     p14_read_only,
+    p15_shared_flag "-pthread",
     s01_float_sum,
     s02_early_exit,
     s03_unproved "-w",
