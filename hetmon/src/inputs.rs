@@ -1,9 +1,9 @@
 //! Signals and keys arrive on one channel, which every mode waits on between its ticks.
 
+use hetcore::signal::is_ignored;
 use ratatui::crossterm::event::KeyEvent;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{Handle, Signals};
-use std::ffi::c_int;
 use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
@@ -63,13 +63,5 @@ impl Inputs {
     /// Whether a signal has asked for the end, without waiting for one.
     pub fn is_over(&self) -> bool {
         self.receiver.try_iter().any(|input| matches!(input, Input::Quit))
-    }
-}
-
-fn is_ignored(signal: c_int) -> bool {
-    // SAFETY: all zeros are a valid `sigaction`, and without a new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

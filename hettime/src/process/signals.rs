@@ -3,6 +3,7 @@
 use super::witness::Witness;
 use super::{Child, Ended};
 use anyhow::Result;
+use hetcore::signal::is_ignored;
 use libc::{
     SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGIO, SIGPIPE, SIGPWR, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
     SIGVTALRM, SIGXCPU, SIGXFSZ,
@@ -129,15 +130,6 @@ impl Signals {
                 false
             });
         }
-    }
-}
-
-/// Whether `hettime` was told to ignore it, as by `nohup`.
-fn is_ignored(signal: Signal) -> bool {
-    // SAFETY: all zeros is a valid `sigaction`, and without a new action the call only reads.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
