@@ -51,6 +51,21 @@ pub struct Run {
 }
 
 impl Run {
+    /// The run with the total, the node's energy and the mark of an estimate that its devices give.
+    pub(crate) fn totalled(self) -> Self {
+        let counted = || self.sensors.iter().filter(|sensor| sensor.counted);
+        let mut node_meters = self.sensors.iter().filter(|sensor| sensor.kind == Kind::Node);
+        let (node_energy_j, node_energy_error_j) =
+            node_meters.find_map(|sensor| sensor.usage.energy.get()).unzip();
+        Self {
+            energy: Energy::sum(counted().map(|sensor| sensor.usage.energy)),
+            estimated: counted().any(|sensor| sensor.method == Some(Method::Estimated)),
+            node_energy_j,
+            node_energy_error_j,
+            ..self
+        }
+    }
+
     /// The device with this id.
     pub fn sensor(&self, id: &str) -> Option<&DeviceReport> {
         self.sensors.iter().find(|sensor| &*sensor.usage.id == id)

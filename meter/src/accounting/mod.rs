@@ -13,8 +13,7 @@ mod windows;
 
 use crate::clock::Span;
 use crate::{
-    DeviceReport, Energy, Event, Kind, Method, Region, RegionTotal, Regions, Run, Setup, Sharing, Stop,
-    Unmarked, Usage,
+    DeviceReport, Energy, Event, Region, RegionTotal, Regions, Run, Setup, Sharing, Stop, Unmarked, Usage,
 };
 use channel::Channel;
 use hetcore::units::Seconds;
@@ -208,8 +207,6 @@ impl Accountant {
         sharing::judge(&self.setup, &self.users, &stop, end - start, &mut sensors);
         let counted: Vec<Arc<str>> =
             sensors.iter().filter(|sensor| sensor.counted).map(|sensor| sensor.usage.id.clone()).collect();
-        let mut node_meters = sensors.iter().filter(|sensor| sensor.kind == Kind::Node);
-        let node = node_meters.find_map(|sensor| sensor.usage.energy.get());
         let region_totals = self.region_totals(&counted);
         let unmarked = (!region_totals.is_empty()).then(|| Unmarked {
             wall_s: Seconds((end - start - self.pairing.marked).max(0.0)),
@@ -217,22 +214,18 @@ impl Accountant {
         });
         let mut regions = self.regions.unwrap_or_default();
         regions.count_devices(counted);
-        Some(Run {
+        let run = Run {
             subject: self.setup.subject,
             machine: self.setup.machine,
             outcome: stop.outcome,
             start_unix_s,
             start_monotonic_s: Seconds(start),
             wall_s: Seconds(end - start),
-            energy: Energy::sum(
-                sensors.iter().filter(|sensor| sensor.counted).map(|sensor| sensor.usage.energy),
-            ),
+            energy: Energy::default(),
             above_idle: None,
-            node_energy_j: node.map(|node| node.0),
-            node_energy_error_j: node.map(|node| node.1),
-            estimated: sensors
-                .iter()
-                .any(|sensor| sensor.counted && sensor.method == Some(Method::Estimated)),
+            node_energy_j: None,
+            node_energy_error_j: None,
+            estimated: false,
             cut: !self.ended,
             sensors,
             absent: self.setup.absent,
@@ -240,7 +233,8 @@ impl Accountant {
             unmarked,
             warnings: self.pairing.warnings(),
             regions,
-        })
+        };
+        Some(run.totalled())
     }
 
     fn usages(&self, window: Window) -> Vec<Usage> {
@@ -255,11 +249,7 @@ impl Accountant {
         let names = (0..).zip(&self.pairing.names).filter(|(_, name)| name.count > 0);
         names
             .map(|(index, name)| {
-                let sensors = if name.late > 0.01 * name.length {
-                    Vec::new()
-                } else {
-                    self.usages(Window::Name(index))
-                };
+                let sensors = if name.is_late() { Vec::new() } else { self.usages(Window::Name(index)) };
                 let energy = Energy::over(counted, &sensors);
                 RegionTotal {
                     name: name.text.clone(),

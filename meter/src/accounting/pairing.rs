@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 /// The most regions that may be open at once.
 const MOST_OPEN_REGIONS: usize = 10_000;
+/// The greatest part of a region that may have been accounted for before its marks came.
+const MOST_LATE: f64 = 0.01;
 /// How many marks are paired at once.
 const BATCH: usize = 1024;
 
@@ -38,7 +40,7 @@ pub struct Occurrence {
 impl Occurrence {
     /// Whether its marks came too late for its energy to be right.
     pub fn is_late(&self) -> bool {
-        self.late > 0.01 * (self.end - self.begin)
+        self.late > MOST_LATE * (self.end - self.begin)
     }
 }
 
@@ -48,9 +50,16 @@ pub struct Name {
     pub count: u64,
     /// The time in which it was open, and how much of that had been accounted for already.
     pub length: f64,
-    pub late: f64,
+    late: f64,
     opened_at: f64,
     open: Vec<Occurrence>,
+}
+
+impl Name {
+    /// As [`Occurrence::is_late`], for all its occurrences together.
+    pub fn is_late(&self) -> bool {
+        self.late > MOST_LATE * self.length
+    }
 }
 
 /// How often one kind of thing went wrong, and to whom first.

@@ -2,7 +2,7 @@
 //! almost exactly; the more they are staggered, the wider the bound.
 
 use super::{end, identity};
-use crate::{DeviceReport, Energy, Kind, Run, Sharing, Usage};
+use crate::{DeviceReport, Energy, Run, Sharing, Usage};
 use hetcore::units::{Joules, Seconds};
 
 /// A device's energy over all of `uses`: the longest one's, and from each next one the time that
@@ -54,22 +54,15 @@ pub fn from_results(group: &[&Run]) -> Option<Run> {
         DeviceReport { usage, sharing, above_idle: None, ..model }
     };
     let sensors: Vec<DeviceReport> = uses.into_iter().map(merge).collect();
-    let node = sensors
-        .iter()
-        .filter(|sensor| sensor.kind == Kind::Node)
-        .find_map(|sensor| sensor.usage.energy.get());
-    Some(Run {
+    let merged = Run {
         wall_s: Seconds(last) - first.start_monotonic_s,
-        energy: Energy::sum(sensors.iter().filter(|sensor| sensor.counted).map(|sensor| sensor.usage.energy)),
         above_idle: None,
-        node_energy_j: node.map(|node| node.0),
-        node_energy_error_j: node.map(|node| node.1),
-        estimated: group.iter().any(|run| run.estimated),
         cut: group.iter().any(|run| run.cut),
         sensors,
         region_totals: Vec::new(),
         unmarked: None,
         regions: Default::default(),
         ..first.clone()
-    })
+    };
+    Some(merged.totalled())
 }
